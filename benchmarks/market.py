@@ -17,7 +17,7 @@ from foreseal.engine.choices import frozen_lineup
 from foreseal.engine.live.contest import Contest
 from foreseal.engine.live.timetable import Timetable
 from foreseal.kinds.catalog import load_data
-from foreseal.ledger.store import writing
+from foreseal.ledger.access import writing
 from foreseal.study import load_study
 from tests.engine.live.simulation import at, entries, run_live, simulated_world
 from tests.kinds.market.candle_files import study

@@ -6,6 +6,8 @@ from typing import Any
 import orjson
 import rfc8785
 
+_OPTIONS = orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY
+
 
 def content_hash(value: Any) -> str:
     """Return the SHA-256 of a value's canonical JSON (RFC 8785), in hex.
@@ -22,4 +24,4 @@ def as_json(value: Any) -> Any:
 
 
 def to_json(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(value, None, _OPTIONS)

@@ -11,9 +11,9 @@ import orjson
 
 from foreseal.forecasters.interface import Forecast, Question, Target
 from foreseal.hashing import content_hash
+from foreseal.ledger.access import writing
 from foreseal.ledger.entries import finish_entry, forecast_entry, outcome_entry, question_entry
 from foreseal.ledger.stamper import stamp_now
-from foreseal.ledger.store import writing
 from foreseal.protocol import Profile
 from foreseal.study.stamps import Stamping
 
@@ -62,7 +62,7 @@ class Contest:
         question = self.question(hour)
         forecast = Forecast(values, {"prompt": f"Up in hour {hour}?"}, **more)
         times = {"made_at": question.asked_at + delay, "due_at": question.asked_at}
-        return forecast_entry(self.ids[name], question, "seen", forecast, **times)
+        return forecast_entry(self.ids[name], question, "seen", forecast, times)
 
     def sealed(self, hour):
         sharp = 0.8 if self.ups[hour] else 0.2

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import foreseal
-from foreseal.ledger.store import reading, writing
+from foreseal.ledger.access import reading, writing
 from tests.engine.lab import Lab, generated_bank
 from tests.ledger.contest import Contest, rows_of, written
 
@@ -20,7 +20,7 @@ KILLER = """
 import os, signal, sys, time
 from pathlib import Path
 import filelock
-from foreseal.ledger.store import writing
+from foreseal.ledger.access import writing
 
 def write(path, acknowledge):
     while True:
@@ -154,3 +154,33 @@ def test_a_second_writer_is_refused_under_any_name(tmp_path):
     refused = pytest.raises(foreseal.InputError, match="another process")
     with writing(tmp_path / "study.ledger"), refused, writing(tmp_path / "alias.ledger"):
         pass
+
+
+def test_writing_behind_makes_the_same_chain(tmp_path):
+    drafts, rng = list(Contest(hours=3000).drafts()), random.Random(3)
+    direct = written(tmp_path / "direct.ledger", drafts)
+    with writing(tmp_path / "behind.ledger") as ledger:
+        done = 0
+        while done < len(drafts):
+            size = rng.choice([0, 1, 7, 900])
+            rng.choice([ledger.append, *[ledger.append_behind] * 3])(drafts[done : done + size])
+            done = min(done + size, len(drafts))
+            if rng.random() < 0.2:
+                assert ledger.head().seq == done
+    assert rows_of(tmp_path / "behind.ledger") == rows_of(direct)
+
+
+def test_nothing_follows_a_write_that_failed_behind(tmp_path):
+    path, registration = tmp_path / "study.ledger", list(Contest().registration())
+
+    def overfill():
+        with writing(path) as ledger:
+            ledger.connection.execute("PRAGMA max_page_count = 5")
+            ledger.append_behind(registration)
+            ledger.append_behind([("packet", {"packet": "x" * 1_000_000})])
+            ledger.append_behind([("packet", {"packet": "small enough"})])
+
+    with pytest.raises(foreseal.InputError, match="Free some disk space"):
+        overfill()
+    assert len(rows_of(path)) == len(registration)
+    assert foreseal.verify(path)

@@ -7,9 +7,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from rfc3161_client import decode_timestamp_response
 
 import foreseal
+from foreseal.ledger.access import writing
 from foreseal.ledger.roots import PUBLIC, trusted_roots
 from foreseal.ledger.stamper import Stamper, stamp_now
-from foreseal.ledger.store import writing
 from foreseal.ledger.tokens import BadTokenError, read_token, request_for
 from foreseal.study.settings import checked
 from foreseal.study.stamps import Stamping

@@ -170,9 +170,8 @@ def test_names_that_do_not_look_like_prose_keep_their_letters(saved, name, encod
     assert table.text("name").to_list() == [name]
 
 
-def test_a_large_bomb_is_unpacked_no_further_than_a_small_one(saved, monkeypatch):
-    monkeypatch.setattr(files, "ALWAYS_UNPACKED", 20 << 20)
-    with pytest.raises(InputError, match="over the size limit of 20 MiB"):
+def test_a_large_bomb_is_unpacked_no_further_than_a_small_one(saved):
+    with pytest.raises(InputError, match="over the size limit of 128 MiB"):
         read_table(saved(gzip.compress(b"0" * (1 << 20)) * 2000))
 
 

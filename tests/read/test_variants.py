@@ -137,7 +137,8 @@ def test_standard_input(monkeypatch):
     assert essence(read_record("-")) == ROWS
 
 
-def test_a_large_file_whose_columns_are_kept_as_codes(saved):
+def test_a_large_file_whose_columns_are_kept_as_codes(saved, monkeypatch):
+    monkeypatch.setattr("foreseal.read.delimited._LARGE_BYTES", 1 << 20)
     rows = sample_rows(12_000)
     assert essence(read_record(saved(as_csv(rows).replace("\nq9,", "\n\n q9 ,").encode()))) == rows
 

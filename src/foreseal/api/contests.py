@@ -13,8 +13,8 @@ from foreseal.engine.live.status import Status
 from foreseal.engine.live.timetable import Timetable
 from foreseal.errors import InputError
 from foreseal.kinds.catalog import load_data
+from foreseal.ledger.access import writing
 from foreseal.ledger.stamps import remembering
-from foreseal.ledger.store import writing
 from foreseal.reporting.evaluation import Evaluation
 from foreseal.study import load_study
 from foreseal.study.live import seconds_in

@@ -14,7 +14,7 @@ from foreseal.engine.registration import register
 from foreseal.errors import InputError
 from foreseal.forecasters.language import LanguageModel
 from foreseal.kinds.catalog import load_data
-from foreseal.ledger.store import reading, writing
+from foreseal.ledger.access import reading, writing
 from foreseal.ledger.versions import versions
 from foreseal.progress import progress
 from foreseal.protocol import Exhibit

@@ -16,10 +16,11 @@ from pathlib import Path
 from foreseal.errors import CheckFailedError, InputError
 from foreseal.ledger import folder as files
 from foreseal.ledger import versions
+from foreseal.ledger.access import copy_ledger, looks_like_ledger, reading
 from foreseal.ledger.checks import FaultError, Result, Verification, blaming
 from foreseal.ledger.conclusions import concluded
 from foreseal.ledger.published import stated_json
-from foreseal.ledger.store import DamagedError, Ledger, looks_like_ledger, reading
+from foreseal.ledger.store import DamagedError, Ledger
 from foreseal.ledger.verify import SKIPPED, Examined, Standing, examine
 from foreseal.progress import progress
 from foreseal.study import ledger_path
@@ -46,7 +47,7 @@ def export(
         number = versions.version(ledger, version).number
         with files.staged(folder) as stage:
             write_export(ledger, examined, number, stage)
-            ledger.copy_to(stage / files.LEDGER)
+            copy_ledger(ledger, stage / files.LEDGER)
     return folder
 
 

@@ -1,9 +1,8 @@
 """From a study file to a verdict: init, audit, register, run, report and the leak test."""
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,9 +12,11 @@ from foreseal.engine.backtest import backtest, pending_calls
 from foreseal.engine.choices import frozen_lineup
 from foreseal.engine.executors import chosen_executor
 from foreseal.errors import InputError
+from foreseal.garbage import few_collections
 from foreseal.kinds.catalog import load_data, template
+from foreseal.ledger.access import reading, writing
 from foreseal.ledger.stamper import stamp_now
-from foreseal.ledger.store import Head, Ledger, reading, writing
+from foreseal.ledger.store import Head, Ledger
 from foreseal.progress import progress
 from foreseal.protocol import Exhibit
 from foreseal.read.writing import template_bytes
@@ -74,18 +75,7 @@ def register(study: str | Path) -> Registered:
         return Registered(version.number, loaded.ledger, ledger.head())
 
 
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """A backtest makes many objects and few cycles: looking for them takes a sixth of its time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_few_collections()
+@few_collections()
 @progress("Running the study")
 def run(
     study: str | Path,
@@ -106,8 +96,8 @@ def run(
     data = load_data(load_study(study))
     lineup = frozen_lineup(data)
     with chosen_executor(executor, scheduler) as workers, writing(data.study.ledger) as ledger:
-        backtest(ledger, data, lineup, workers, max_calls)
-        return _judged(ledger, None, by)
+        backtest(ledger, data, lineup, workers, max_calls, meanwhile=_load_judge)
+        return _load_judge()(ledger, None, by)
 
 
 @progress("Writing prompts")
@@ -117,7 +107,7 @@ def dry_run(study: str | Path) -> list[Call]:
     path = data.study.ledger
     with reading(path) if path.exists() else nullcontext() as ledger:
         jobs = pending_calls(ledger, data, frozen_lineup(data))
-    calls = (Call(s.name, q.id, s.forecaster.prompt(q, view)) for s, q, view, _ in jobs)
+    calls = (Call(s.name, q.id, s.forecaster.prompt(q, view)) for s, q, view in jobs)
     # A family is asked nothing before its first checkpoint.
     return [call for call in calls if call.prompt]
 
@@ -128,14 +118,14 @@ def report(
 ) -> "Evaluation":
     """Judge what a study's ledger holds. This runs none of its code and contacts no host."""
     with reading(ledger_path(study)) as ledger:
-        return _judged(ledger, version, by)
+        return _load_judge()(ledger, version, by)
 
 
-def _judged(ledger: Ledger, version: int | None, by: Sequence[str]) -> "Evaluation":
+def _load_judge() -> Callable[[Ledger, int | None, Sequence[str]], "Evaluation"]:
     """Judging loads late, so that it does not hold up a run's first call."""
     from foreseal.api.judging import judge_ledger
 
-    return judge_ledger(ledger, version, by)
+    return judge_ledger
 
 
 @progress("Leak test")

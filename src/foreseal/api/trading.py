@@ -121,7 +121,7 @@ def _opened(source: Forecasts) -> Forecasts | Replayed:
     if (study := _study(source)) is None:
         return source
     from foreseal.api.judging import proven_replay
-    from foreseal.ledger.store import reading
+    from foreseal.ledger.access import reading
     from foreseal.study import ledger_path
 
     with reading(ledger_path(study)) as ledger:

@@ -15,7 +15,7 @@ from foreseal.engine.registration import register
 from foreseal.engine.sensitivity import sensitivity_of
 from foreseal.engine.validation import Validation
 from foreseal.kinds.catalog import load_data
-from foreseal.ledger.store import writing
+from foreseal.ledger.access import writing
 from foreseal.progress import progress
 from foreseal.protocol import Exhibit
 from foreseal.study import load_study

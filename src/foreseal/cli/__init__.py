@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from foreseal import __version__
 from foreseal.errors import CheckFailedError, InputError
+from foreseal.garbage import few_collections
 
 # Name, module and summary. A module loads only when its command runs, so `--help` is instant.
 _COMMANDS = [
@@ -44,12 +45,12 @@ def script() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Looking for pydantic's plugins reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # Imports and runs make many objects and few cycles, and at exit none needs collecting.
-    gc.set_threshold(200_000)
-    try:
-        main()
-    finally:
-        gc.freeze()
+    with few_collections():
+        try:
+            main()
+        finally:
+            # At exit, nothing needs collecting.
+            gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -36,8 +36,8 @@ def export(
         Print the folder and the head's hash as JSON.
     """
     from foreseal.api import proof
+    from foreseal.ledger.access import reading
     from foreseal.ledger.folder import LEDGER
-    from foreseal.ledger.store import reading
 
     folder = proof.export(study, dir, version=study_version, roots=root or ())
     with reading(folder / LEDGER) as ledger:

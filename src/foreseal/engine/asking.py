@@ -1,15 +1,15 @@
 """Puts questions to forecasters: one after another, on threads, or on an executor."""
 
-import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import closing
-from importlib import import_module
+from itertools import repeat
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from foreseal.background import in_background
 from foreseal.engine.executors import spread
 from foreseal.engine.lineup import Series, build_series
 from foreseal.errors import InputError
@@ -27,11 +27,13 @@ class Job(NamedTuple):
     series: Series
     question: Question
     view: Any
-    # The hash of what the forecaster is given.
-    seen: str
+
+    @property
+    def seen(self) -> str:
+        return self.series.seen(self.view)
 
 
-Batch = list[tuple[Job, Reply]]
+Batch = Sequence[tuple[Job, Reply]]
 
 
 def ask(series: Series, question: Question, view: Any) -> Reply:
@@ -43,12 +45,17 @@ def ask(series: Series, question: Question, view: Any) -> Reply:
         raise InputError(f"forecaster `{series.name}`: {error}") from error
 
 
+def ask_all(series: Series, data: Data[Any], questions: Sequence[Question]) -> list[Reply]:
+    with closing(series.forecaster):
+        return list(map(ask, repeat(series), questions, series.views(data, questions)))
+
+
 def in_order(jobs: Iterable[Job]) -> Iterator[Batch]:
-    batch: Batch = []
+    batch: list[tuple[Job, Reply]] = []
     due = time.monotonic() + _BATCH_SECONDS
     try:
         for job in jobs:
-            batch.append((job, ask(job.series, job.question, job.view)))
+            batch.append((job, ask(*job)))
             if time.monotonic() >= due:
                 yield batch
                 batch, due = [], time.monotonic() + _BATCH_SECONDS
@@ -58,40 +65,36 @@ def in_order(jobs: Iterable[Job]) -> Iterator[Batch]:
     yield batch
 
 
-def on_threads(queues: Sequence[Sequence[Job]]) -> Iterator[Batch]:
+def on_threads(
+    queues: Sequence[Sequence[Job]], meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[Batch]:
     """Ask several forecasters at once, each with its own queue and concurrency.
 
-    A call starts only once the caller has stored the answer whose place it takes.
+    A call starts only once the caller has stored the answer whose place it takes. `meanwhile`
+    is called once the last calls are out, when only waiting is left.
     """
-    arrivals: SimpleQueue[tuple[Job, Reply | Exception]] = SimpleQueue()
+    arrivals: SimpleQueue[tuple[Job, Future[Reply]]] = SimpleQueue()
     waiting = {id(jobs[0].series): deque(jobs) for jobs in queues if jobs}
 
-    def call(job: Job) -> None:
-        try:
-            arrivals.put((job, ask(job.series, job.question, job.view)))
-        except Exception as error:
-            arrivals.put((job, error))
-
     def start_next(series: Series) -> int:
-        if jobs := waiting.get(id(series)):
-            # As a daemon, a stalled call cannot hold up Ctrl-C.
-            threading.Thread(target=call, args=(jobs.popleft(),), daemon=True).start()
-            return 1
-        return 0
+        if not (jobs := waiting.get(id(series))):
+            return 0
+        job = jobs.popleft()
+        in_background(ask, *job).add_done_callback(lambda call: arrivals.put((job, call)))
+        if not any(waiting.values()):
+            meanwhile()
+        return 1
 
     askers = [jobs[0].series for jobs in waiting.values()]
     in_flight = sum(start_next(s) for s in askers for _ in range(s.forecaster.concurrency))
-    failures: list[Exception] = []
+    failures: list[BaseException] = []
     while in_flight:
-        if not any(waiting.values()):
-            # Only waiting is left, so loading what comes next is free.
-            import_module("foreseal.evaluation.judge")
         arrived = [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]
-        failures += [reply for _, reply in arrived if not isinstance(reply, Reply)]
+        failures += filter(None, (call.exception() for _, call in arrived))
         if failures:
             # Calls in flight are already paid for, so they are still collected.
             waiting.clear()
-        yield [(job, reply) for job, reply in arrived if isinstance(reply, Reply)]
+        yield [(job, call.result()) for job, call in arrived if not call.exception()]
         in_flight += sum(start_next(job.series) for job, _ in arrived) - len(arrived)
     if failures:
         raise failures[0]
@@ -117,5 +120,4 @@ def walk(
     series = build_series(data, entrant.model, entrant, {})
     if series.id != series_id:
         raise InputError(f"a worker has other code for `{entrant.model}`. Install the same there.")
-    with closing(series.forecaster):
-        return [ask(series, question, series.view(data, question)) for question in questions]
+    return ask_all(series, data, questions)

@@ -1,7 +1,8 @@
 """The backtest: every question of the test period, asked on its view as of the seal."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +11,7 @@ from foreseal.engine.answers import Answers, queues_for
 from foreseal.engine.asking import Job
 from foreseal.engine.changes import Stored
 from foreseal.engine.lineup import Series
+from foreseal.engine.recorded import Recorded
 from foreseal.engine.registration import register
 from foreseal.errors import InputError
 from foreseal.forecasters.interface import Question
@@ -32,64 +34,77 @@ def backtest(
     lineup: Sequence[Series],
     executor: Executor | None = None,
     max_calls: int | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> None:
     """Add to the ledger whatever it lacks of this study's test period."""
     now = datetime.now(UTC)
-    everything = questions_of(data, data.study.plan, ready_only=False)
-    questions = [question for question in everything if data.is_ready(question)]
-    schedule = [
-        question_entry(question, data.view(question).digest if data.is_ready(question) else None)
-        for question in everything
-    ]
+    everything = data.questions(data.study.plan.first, data.study.plan.stop)
+    questions = _ready(data, everything, data.study.plan)
+    schedule = [question_entry(question, data.view(question).digest) for question in questions]
+    schedule += [question_entry(question, None) for question in everything[len(questions) :]]
     outcomes = _outcomes(data, everything)
-    answers = Answers(ledger)
+    answers = Answers(ledger, meanwhile)
     outdated = answers.outdated(data, [s for s in lineup if s.has_hindsight], questions)
     fingerprints, drafts = data.fingerprints(), [*schedule, *outcomes]
     version, stored = _version(ledger, data, lineup, fingerprints, drafts, outdated, now)
-    ledger.append([*stored.new_rows(fingerprints), *stored.unwritten(schedule)])
-    show(ledger, data.audit())
+    was_finished = ledger.last("finish") > version.seq
+    ledger.append_behind(
+        [
+            *stored.new_rows(fingerprints),
+            *stored.unwritten(schedule),
+            *_unless_shown(ledger, data.audit()),
+        ]
+    )
     unasked = answers.complete(data, lineup, questions, executor, max_calls)
     # What the budget left unasked stays open, so that it is not scored as missing.
     waiting = {job.question.id for job in unasked}
-    ledger.append(o for o in stored.unwritten(outcomes) if o[1]["question"] not in waiting)
+    closing = [draft for draft in stored.unwritten(outcomes) if draft[1]["question"] not in waiting]
     if unasked:
         log.warning("The call budget ran out with %d calls to go. Run again.", len(unasked))
     has_ended = data.study.plan.end is None or now >= data.study.plan.stop
-    is_over = has_ended and len(questions) == len(everything) and not unasked
-    if is_over and not any(ledger.bodies("finish", version.seq)):
-        ledger.append([finish_entry(now)])
+    if has_ended and len(questions) == len(everything) and not (unasked or was_finished):
+        closing.append(finish_entry(now))
+    ledger.append_behind(closing)
 
 
 def pending_calls(ledger: Ledger | None, data: Data[Any], lineup: Sequence[Series]) -> list[Job]:
     """Return the calls to language models that a run would make."""
-    answers = Answers(ledger)
+    recorded = Recorded(ledger)
     prompted = [series for series in lineup if series.forecaster.prompted]
     queues = queues_for(data, prompted, questions_of(data, data.study.plan))
-    return [job for jobs in queues for job in jobs if not answers.is_stored(job)]
+    return [job for jobs in queues for job in jobs if not recorded.matching(job)]
 
 
-def questions_of(data: Data[Any], period: Period, *, ready_only: bool = True) -> Sequence[Question]:
-    questions = data.questions(period.first, period.stop)
-    if ready := [question for question in questions if data.is_ready(question)]:
-        return ready if ready_only else questions
+def questions_of(data: Data[Any], period: Period) -> Sequence[Question]:
+    """Return the period's questions that can be asked."""
+    return _ready(data, data.questions(period.first, period.stop), period)
+
+
+def show(ledger: Ledger, exhibit: Exhibit) -> None:
+    """Add an exhibit to the study's report, unless it stands there already."""
+    ledger.append(_unless_shown(ledger, exhibit))
+
+
+def _unless_shown(ledger: Ledger, exhibit: Exhibit) -> list[Draft]:
+    draft = exhibit_entry(exhibit)
+    shown = (e.body for e in ledger.entries("exhibit", newest_first=True))
+    latest = next((body for body in shown if body["title"] == exhibit.title), None)
+    return [] if to_json(latest) == to_json(draft[1]) else [draft]
+
+
+def _ready(data: Data[Any], questions: Sequence[Question], period: Period) -> Sequence[Question]:
+    """They are in order of seal, so those that the data does not reach come last."""
+    if count := bisect_left(questions, True, key=lambda question: not data.is_ready(question)):
+        return questions[:count]
     raise InputError(
         f"{data.study.path}: the data has no question {period}. "
         "Check `start`, `end` and `data`; `foreseal audit` shows what was read."
     )
 
 
-def show(ledger: Ledger, exhibit: Exhibit) -> None:
-    """Add an exhibit to the study's report, unless it stands there already."""
-    draft = exhibit_entry(exhibit)
-    shown = (e.body for e in ledger.entries("exhibit", newest_first=True))
-    latest = next((body for body in shown if body["title"] == exhibit.title), None)
-    if to_json(latest) != to_json(draft[1]):
-        ledger.append([draft])
-
-
 def _outcomes(data: Data[Any], questions: Sequence[Question]) -> list[Draft]:
-    resolved = {question.id: data.outcome(question) for question in questions}
-    return [outcome_entry(name, *outcome) for name, outcome in resolved.items() if outcome]
+    events = {question.id: question for question in questions}
+    return [outcome_entry(q.id, *outcome) for q in events.values() if (outcome := data.outcome(q))]
 
 
 def _version(

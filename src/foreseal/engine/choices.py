@@ -3,11 +3,10 @@
 from typing import Any
 
 from foreseal.engine.lineup import Series, line_up
-from foreseal.engine.sheets import check_rules
 from foreseal.errors import InputError
 from foreseal.hashing import content_hash
 from foreseal.kinds.interface import Data
-from foreseal.ledger.store import reading
+from foreseal.ledger.access import reading
 
 
 def grid_id(data: Data[Any], name: str) -> str:
@@ -20,8 +19,8 @@ def grid_id(data: Data[Any], name: str) -> str:
 
 def frozen_lineup(data: Data[Any], *, untuned_ok: bool = False) -> list[Series]:
     """Build the study's forecasters, each with its frozen choice, and check its rules."""
-    study = data.study
-    grids = {name: grid_id(data, name) for name, f in study.plan.forecasters.items() if f.tune}
+    study, plan = data.study, data.study.plan
+    grids = {name: grid_id(data, name) for name, f in plan.forecasters.items() if f.tune}
     frozen = {}
     if grids and study.ledger.exists():
         with reading(study.ledger) as ledger:
@@ -33,5 +32,8 @@ def frozen_lineup(data: Data[Any], *, untuned_ok: bool = False) -> list[Series]:
             f"Run `foreseal tune {study.path}` first."
         )
     lineup = line_up(data, {name: frozen[grid] for name, grid in grids.items() if grid in frozen})
-    check_rules(data)
+    if plan.score or plan.cluster or plan.baseline not in (None, *plan.forecasters):
+        from foreseal.engine.sheets import check_rules
+
+        check_rules(data)
     return lineup

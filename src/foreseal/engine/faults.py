@@ -2,10 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable
 
-from foreseal.engine.asking import Reply
-from foreseal.engine.lineup import Series
+from foreseal.engine.asking import Batch
 from foreseal.errors import InputError
 from foreseal.forecasters.interface import NoAnswerError
 
@@ -24,27 +23,28 @@ class Faults:
         self._problems: dict[str, str | None] = {}
         self._latest: dict[str, tuple[str, NoAnswerError]] = {}
 
-    def note(self, series: Series, reply: Reply) -> None:
-        if isinstance(reply, NoAnswerError):
-            self._total[series.id] += 1
-            self._in_a_row[series.id] += 1
-            self._latest[series.id] = series.name, reply
-            return
-        if self._in_a_row:
-            del self._in_a_row[series.id]
-        if reply.values is None and not reply.absent:
-            self._unusable[series.name] += 1
-            self._problems[series.name] = reply.problem
+    def note(self, batch: Batch) -> None:
+        for job, reply in batch:
+            if isinstance(reply, NoAnswerError):
+                self._total[job.series.id] += 1
+                self._in_a_row[job.series.id] += 1
+                self._latest[job.series.id] = job.series.name, reply
+                continue
+            if self._in_a_row:
+                del self._in_a_row[job.series.id]
+            if reply.values is None and not reply.absent:
+                self._unusable[job.series.name] += 1
+                self._problems[job.series.name] = reply.problem
 
     def stop_if_broken(self) -> None:
         for series_id, count in self._in_a_row.items():
             if count >= MAX_IN_A_ROW:
                 raise self._broken(series_id)
 
-    def report(self, answering: Container[str]) -> None:
+    def report(self, has_answered: Callable[[str], bool]) -> None:
         """Warn of each series' faults, and stop where one has never answered at all."""
         for series_id, count in self._total.items():
-            if series_id not in answering:
+            if not has_answered(series_id):
                 raise self._broken(series_id)
             name, fault = self._latest[series_id]
             log.warning(

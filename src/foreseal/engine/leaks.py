@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foreseal.engine.asking import ask
+from foreseal.engine.asking import ask_all
 from foreseal.engine.backtest import questions_of
 from foreseal.engine.choices import frozen_lineup
 from foreseal.engine.lineup import Series, build_series, named
@@ -108,9 +107,7 @@ def _walk_series(
         return list(zip(*(_walk_series(s, lineup, data, questions) for s in members), strict=True))
     if series.forecaster.prompted:
         # Its packet is all that it is told, so no call is needed. Memory is the cutoff audit's job.
-        return [series.seen(series.view(data, question)) for question in questions]
+        return list(map(series.seen, series.views(data, questions)))
     others = {other.name: other.forecaster for other in lineup}
-    fresh = build_series(data, series.name, series.entrant, others)
-    with closing(fresh.forecaster):
-        replies = [ask(fresh, question, fresh.view(data, question)) for question in questions]
+    replies = ask_all(build_series(data, series.name, series.entrant, others), data, questions)
     return [reply.values if isinstance(reply, Forecast) else None for reply in replies]

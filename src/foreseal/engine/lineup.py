@@ -1,6 +1,6 @@
 """A study's data and forecasters, built and checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,8 +13,6 @@ from foreseal.hashing import content_hash
 from foreseal.kinds.interface import Data
 from foreseal.study.model import Entrant
 from foreseal.study.settings import suggestion
-
-_BUILT_IN_BASELINES = ("uniform", "base-rate", "last-price")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Series:
     def id(self) -> str:
         return content_hash(self.identity)
 
-    @property
+    @cached_property
     def is_council(self) -> bool:
         return isinstance(self.forecaster, Council)
 
@@ -49,12 +47,14 @@ class Series:
         names = self.forecaster.settings.members if self.is_council else ()
         return [series for series in lineup if series.name in names]
 
-    def view(self, data: Data[Any], question: Question) -> View:
-        return (data.hindsight if self.has_hindsight else data.view)(question)
+    def views(self, data: Data[Any], questions: Iterable[Question]) -> Iterator[View]:
+        return map(data.hindsight if self.has_hindsight else data.view, questions)
 
-    def seen(self, view: View) -> str:
-        """Return the hash of what this forecaster is given."""
-        return content_hash(view.packet()) if self.forecaster.prompted else view.digest
+    def seen(self, view: Any) -> str:
+        """Return the hash of what this forecaster is given: a View, or its members' forecasts."""
+        if self.is_council:
+            return content_hash({name: forecast.values for name, forecast in view.items()})
+        return content_hash(view.packet()) if self.forecaster.prompted else str(view.digest)
 
 
 def line_up(data: Data[Any], chosen: Mapping[str, Mapping[str, Any]] | None = None) -> list[Series]:
@@ -71,11 +71,6 @@ def line_up(data: Data[Any], chosen: Mapping[str, Mapping[str, Any]] | None = No
         else:
             built[name] = _untuned(data, name, entrant, others)
     _link_parents(list(built.values()))
-    if plan.baseline not in (None, *built, *_BUILT_IN_BASELINES):
-        fix = suggestion(str(plan.baseline), [*built, "uniform", "base-rate"])
-        raise InputError(
-            f"{data.study.path}: no forecaster `{plan.baseline}` for `baseline`. {fix}"
-        )
     return list(built.values())
 
 

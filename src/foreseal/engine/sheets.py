@@ -13,6 +13,7 @@ from foreseal.forecasters.interface import Question, Target
 from foreseal.kinds.interface import Data
 from foreseal.protocol import Protocol
 from foreseal.record import make_record
+from foreseal.study.settings import suggestion
 
 FORECASTER = "trial"
 
@@ -36,24 +37,23 @@ def sheet_of(
 
 
 def check_rules(data: Data[Any]) -> None:
-    """Refuse a `score`, `cluster` or built-in `baseline` that no verdict could use.
+    """Refuse a `score`, `cluster` or `baseline` that no verdict could use.
 
     Found after the forecasts, it would have cost their calls, or a live study's whole period.
     """
     plan = data.study.plan
-    built_in = None if plan.baseline in plan.forecasters else plan.baseline
-    if not (plan.score or plan.cluster or built_in):
-        return
     questions = data.questions(plan.first, plan.stop) if plan.cluster else ()
     stand_in = {"question": ["any"], "forecaster": [FORECASTER], "outcome": [None]}
     asked = asked_frame(data, questions) if questions else pl.DataFrame(stand_in)
-    rules = Protocol(
-        baseline=built_in, score=plan.score, cluster=plan.cluster if questions else None
-    )
+    rules = Protocol(score=plan.score, cluster=plan.cluster if questions else None)
     try:
-        sheet_of(asked, [None] * asked.height, data.target, rules)
+        sheet = sheet_of(asked, [None] * asked.height, data.target, rules)
     except InputError as error:
         raise InputError(f"{data.study.path}: {error}") from None
+    known = [*plan.forecasters, *sheet.scoring.baselines]
+    if plan.baseline is not None and plan.baseline not in known:
+        problem = f"no forecaster `{plan.baseline}` for `baseline`"
+        raise InputError(f"{data.study.path}: {problem}. {suggestion(plan.baseline, known)}")
 
 
 def _row(data: Data[Any], question: Question) -> dict[str, Any]:

@@ -133,8 +133,8 @@ class Validation:
     def _paid(self, series: Series, lineup: Sequence[Series]) -> list[Reply]:
         """Language models' answers are stored, so that none is paid for twice."""
         self._answers.complete(self.data, _with_members(series, lineup), self.questions)
-        unanswered = NoAnswerError("no answer")
-        return [self._answers.latest(series, question) or unanswered for question in self.questions]
+        latest, unanswered = self._answers.recorded.latest, NoAnswerError("no answer")
+        return [latest(series, question) or unanswered for question in self.questions]
 
     def _scored(
         self, series: Series, settings: Mapping[str, Any], replies: list[Reply] | str

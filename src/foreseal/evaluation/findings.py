@@ -5,15 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from foreseal.evaluation.calibration import Calibration
 from foreseal.evaluation.checklist import Check
 from foreseal.evaluation.coverage import Coverage
-from foreseal.evaluation.earnings import OddsStudy, Trading
 from foreseal.evaluation.lookahead import Lookahead
 from foreseal.stats.accuracy import Accuracy
 from foreseal.stats.power import Outlook
+
+if TYPE_CHECKING:
+    from foreseal.evaluation.earnings import OddsStudy, Trading
 
 Role = Literal["forecaster", "baseline", "benchmark"]
 Verdict = Literal["better", "worse", "undecided", "contaminated"]
@@ -187,8 +189,8 @@ class Findings:
     # Rows of the input that are not in the record, by reason.
     left_out: Mapping[str, int]
     # Where the protocol has rules for them.
-    trading: Trading | None = None
-    odds: OddsStudy | None = None
+    trading: "Trading | None" = None
+    odds: "OddsStudy | None" = None
 
     def to_dict(self) -> dict[str, Any]:
         return plain(self)  # type: ignore[no-any-return]

@@ -78,8 +78,9 @@ class Sheet:
     @cached_property
     def answered_by_all(self) -> Mask:
         """For each slot, whether every forecaster with a scored row answered it on time."""
-        slots = self._slot_of_row[(self._slot_of_row >= 0) & ~self._unanswered]
-        answers = np.bincount(slots, minlength=len(self.schedule))
+        answers = np.zeros(len(self.schedule), dtype=np.int32)
+        for rows in self._rows.values():
+            answers[self._slot_of_row[rows]] += ~self._unanswered[rows]
         return np.asarray(answers == sum(bool(len(rows)) for rows in self._rows.values()))
 
     @cached_property
@@ -107,11 +108,11 @@ class Sheet:
     def _rows_by_forecaster(self) -> dict[str, Indices]:
         names = self.record.forecasters
         codes = self.record.frame["forecaster"].to_physical().to_numpy()
-        rows = np.argsort(codes, kind="stable")
+        rows = np.argsort(codes, kind="stable").astype(np.int32)
         is_scored = self._slot_of_row >= 0
         if not is_scored.all():
-            rows, codes = rows[is_scored[rows]], codes[is_scored]
-        ends = np.bincount(codes, minlength=len(names)).cumsum()
+            rows = rows[is_scored[rows]]
+        ends = codes[rows].searchsorted(np.arange(len(names), dtype=codes.dtype), "right")
         return dict(zip(names, np.split(rows, ends)[:-1], strict=True))
 
 

@@ -17,6 +17,8 @@ _BREAKS_OFF = re.compile(
     r"(?:\b(?:answer|probability)[\s*]{0,9}(?::|is)[\s*]{0,9}|(?<![\d.,])0\.|\A1\.)\Z"
 )
 _SIDE = re.compile(r"(?:\A\W{0,3}|\b(?:answer|prediction)\W{0,9}:\W{0,9})(?=(\w+)\b(?! \w))")
+_THOUGHT_STARTS = re.compile(r"(?i)<(?:think|thinking|reasoning)>")
+_THOUGHT_ENDS = re.compile(r"(?i)</(?:think|thinking|reasoning)>")
 _SPELLED_OUT = {"h": "home(?:[ _]win)?", "d": "draw", "a": "away(?:[ _]win)?"}
 
 
@@ -40,8 +42,8 @@ def read_answer(reply: str, target: Target) -> tuple[float, ...]:
 
 def final_text(reply: str) -> str:
     """Return a reply without the reasoning that some servers leave in it."""
-    text = re.split(r"(?i)</(?:think|thinking|reasoning)>", reply)[-1]
-    if re.search(r"(?i)<(?:think|thinking|reasoning)>", text):
+    text = _THOUGHT_ENDS.split(reply)[-1]
+    if _THOUGHT_STARTS.search(text):
         raise UnusableError("the reply was cut off")
     return text.strip()
 

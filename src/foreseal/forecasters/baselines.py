@@ -14,16 +14,18 @@ class Uniform(Forecaster[Settings]):
         super().__init__(settings, context)
         if context.target.form != "probability":
             raise InputError("this model gives probabilities. For prices, use `last-price`.")
+        labels = len(context.target.labels)
+        self._even = Forecast(context.target.values([1 / labels] * labels))
 
     def forecast(self, question: Question, view: View) -> Forecast:
-        target = self.context.target
-        return Forecast(target.values([1 / len(target.labels)] * len(target.labels)))
+        return self._even
 
 
 class BaseRate(Uniform):
     """(k + 1) / (n + outcomes), over the events that were resolved before the seal."""
 
     def forecast(self, question: Question, view: View) -> Forecast:
-        total = sum(view.counts) + len(view.counts)
-        shares = [(count + 1) / total for count in view.counts]
-        return Forecast(self.context.target.values(shares), {"counts": view.counts})
+        counts = view.counts
+        total = sum(counts) + len(counts)
+        shares = [(count + 1) / total for count in counts]
+        return Forecast(self.context.target.values(shares), {"counts": counts})

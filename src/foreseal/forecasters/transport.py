@@ -3,15 +3,14 @@
 import os
 import re
 import ssl
-import threading
 import time
 from http.client import HTTPException
-from queue import Empty, SimpleQueue
 from typing import NamedTuple
 from urllib.error import URLError
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from foreseal import __version__
+from foreseal.background import in_background
 from foreseal.errors import InputError
 from foreseal.forecasters.faults import PassingError
 from foreseal.forecasters.interface import NoAnswerError
@@ -52,28 +51,16 @@ class Transport:
 
     def post(self, body: bytes, ends: float) -> Response:
         """Exchange on a thread of its own, since a socket timeout does not bound a trickle."""
-        result: SimpleQueue[Response | Exception] = SimpleQueue()
-
-        def exchange() -> None:
-            try:
-                result.put(self._exchange(body, ends))
-            except Exception as error:
-                result.put(error)
-
-        threading.Thread(target=exchange, daemon=True).start()
+        exchange = in_background(self._exchange, body, ends)
         try:
-            outcome = result.get(timeout=max(ends - time.monotonic(), 0) + _GRACE_SECONDS)
-        except Empty:
-            outcome = TimeoutError()
-        if isinstance(outcome, Response):
-            return outcome
-        if isinstance(outcome, TimeoutError):
-            raise NoAnswerError(f"{self.url}: no answer by the deadline")
-        if isinstance(outcome, URLError):
-            raise PassingError(self._hidden(str(outcome.reason)), unreached=True)
-        if isinstance(outcome, OSError | HTTPException):
-            raise PassingError(self._hidden(repr(outcome))[:300])
-        raise outcome
+            return exchange.result(max(ends - time.monotonic(), 0) + _GRACE_SECONDS)
+        except TimeoutError:
+            raise NoAnswerError(f"{self.url}: no answer by the deadline") from None
+        except URLError as error:
+            cause, unreached = self._hidden(str(error.reason)), True
+        except (OSError, HTTPException) as error:
+            cause, unreached = self._hidden(repr(error))[:300], False
+        raise PassingError(cause, unreached=unreached)
 
     def _exchange(self, body: bytes, ends: float) -> Response:
         request = Request(self.url, body, self._headers)

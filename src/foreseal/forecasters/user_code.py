@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from foreseal.errors import InputError
+from foreseal.garbage import collect_as_usual
 
 
 class UserCode:
@@ -28,6 +29,7 @@ class UserCode:
 
     def load(self) -> ModuleType:
         """Import it afresh, so that the code which runs is the code that was hashed."""
+        collect_as_usual()
         for name in self.hashes:
             sys.modules.pop(name, None)
         if self.folder in sys.path:

@@ -51,7 +51,7 @@ class Data(ABC, Generic[S]):
         """Return what was available at the question's seal."""
 
     def is_ready(self, question: Question) -> bool:
-        """Whether the data reaches the question's seal. Until it does, nobody is asked."""
+        """Whether the data reaches the question's seal. Until then, no later one is ready."""
         return True
 
     def hindsight(self, question: Question) -> View:
@@ -78,7 +78,7 @@ class Data(ABC, Generic[S]):
         """Return a copy that holds no outcome which became known after `moment`."""
 
     @abstractmethod
-    def scrambled(self, moment: datetime, rng: np.random.Generator) -> Self:
+    def scrambled(self, moment: datetime, rng: "np.random.Generator") -> Self:
         """Return a copy with the same questions, and all that came after `moment` changed."""
 
     def shaping(self) -> Mapping[str, Any]:

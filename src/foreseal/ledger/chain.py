@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from foreseal.ledger.access import reading
 from foreseal.ledger.checks import FaultError, Result, blaming
-from foreseal.ledger.store import GENESIS, SCHEMA, Head, Ledger, link, reading
+from foreseal.ledger.store import GENESIS, SCHEMA, Head, Ledger, link
 from foreseal.progress import Step
 
 _TYPE = re.compile("[a-z_]+")

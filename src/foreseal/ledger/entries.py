@@ -22,11 +22,11 @@ def question_entry(question: Question, digest: str | None) -> Draft:
 
 
 def forecast_entry(
-    series: str, question: Question, seen: str, forecast: Forecast, **times: datetime | None
+    series: str, question: Question, seen: str, forecast: Forecast, times: Mapping[str, Any]
 ) -> Draft:
     """`seen` hashes what the forecaster was given.
 
-    A backtest passes `computed_at`, and a live round `made_at` and `due_at`.
+    `times` are `computed_at` in a backtest, and `made_at` and `due_at` in a live round.
     """
     return "forecast", {
         "series": series,

@@ -9,7 +9,7 @@ import polars as pl
 
 from foreseal.errors import InputError
 from foreseal.hashing import as_json
-from foreseal.ledger.store import FORMAT, refuse_newer
+from foreseal.ledger.access import FORMAT, refuse_newer
 from foreseal.protocol import Protocol
 from foreseal.read.writing import unguarded
 from foreseal.record import TIME, Form, Record, make_record

@@ -27,12 +27,13 @@ def replay(ledger: Ledger, number: int | None = None) -> tuple[Record, Protocol]
     """
     current = version(ledger, number)
     history = versions(ledger)[: current.number]
-    asked = tables.schedule(ledger, current).drop("entry", "data")
-    answered = _forecasts_on(ledger, current, asked)
+    stored = tables.of_version(ledger, current)
+    asked = stored.schedule.drop("entry", "data")
+    answered = stored.forecasts.join(asked, on="question", how="semi", maintain_order="left")
     answers = answered.unique(["series", *_ASKING], keep="last", maintain_order=True)
     known = {series["id"]: series for old in history for series in old.series}
     rows = pl.concat(_rows_by_forecaster(asked.select(_ASKING), answers, current, known))
-    record = _record(rows, asked, tables.outcomes(ledger, current).drop("entry"), current)
+    record = _record(rows, asked, stored.outcomes.drop("entry"), current)
     trials, second_look = _trials(ledger, answered, history, known)
     protocol = replace(
         _protocol(ledger, current),
@@ -53,13 +54,6 @@ def _with_rules_tried(protocol: Protocol, history: list[Version]) -> Protocol:
     return (
         replace(protocol, study={**protocol.study, RULES_TRIED: tried}) if tried > 1 else protocol
     )
-
-
-def _forecasts_on(ledger: Ledger, current: Version, asked: pl.DataFrame) -> pl.DataFrame:
-    # A backtest reuses earlier versions' forecasts. A live study has only its own.
-    after = current.seq if current.mode == "live" else 0
-    stored = tables.forecasts(ledger, after, current.before)
-    return stored.join(asked, on="question", how="semi", maintain_order="left")
 
 
 def _rows_by_forecaster(

@@ -1,7 +1,6 @@
 """Has a ledger's head stamped, without ever making its writer wait."""
 
 import logging
-import threading
 import time
 from base64 import b64encode
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from foreseal.background import in_background
 from foreseal.ledger.store import Draft, Head, Ledger
 from foreseal.study.stamps import Stamping
 
@@ -94,17 +94,7 @@ class Stamper:
 
     def _call(self, url: str) -> _Call:
         head = self._ledger.head()
-        message = self._ledger.hashed_bytes(head.seq)
-        reply: Future[tuple[bytes, bool]] = Future()
-
-        def ask() -> None:
-            try:
-                reply.set_result(self._caller.stamp(url, message))
-            except Exception as error:
-                reply.set_exception(error)
-
-        # A daemon, so that a stalled authority cannot hold the process open.
-        threading.Thread(target=ask, daemon=True).start()
+        reply = in_background(self._caller.stamp, url, self._ledger.hashed_bytes(head.seq))
         return _Call(head, reply, time.monotonic() + self._deadline)
 
     def _settle(self, authority: _Authority, call: _Call) -> None:

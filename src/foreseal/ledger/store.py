@@ -1,10 +1,11 @@
-"""The hash-chained SQLite file."""
+"""The chain of entries in an open ledger."""
 
-import os
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,6 @@ import orjson
 from foreseal.errors import InputError
 from foreseal.hashing import to_json
 
-FORMAT = 1
-APPLICATION_ID = b"SEAL"
 GENESIS = "0" * 64
 END = 2**63 - 1
 SCHEMA = (
@@ -23,25 +22,15 @@ SCHEMA = (
     "(seq INTEGER PRIMARY KEY, type TEXT NOT NULL, body TEXT NOT NULL, hash TEXT NOT NULL)",
     "CREATE INDEX entries_by_type ON entries (type)",
 )
-_SQLITE = b"SQLite format 3"
-# Where SQLite keeps the application id.
-_MARK = slice(68, 72)
-_FIXES = {
-    sqlite3.SQLITE_FULL: "All that was stored is safe. Free some disk space",
-    sqlite3.SQLITE_IOERR: "All that was stored is safe. Check the disk and its free space",
-    sqlite3.SQLITE_BUSY: "Let the other process finish",
-    sqlite3.SQLITE_CANTOPEN: "Check that you may write to it and its folder",
-    sqlite3.SQLITE_READONLY: "Check that you may write to it and its folder",
-}
-_PATIENCE_SECONDS = 30
-# SQLite reads and writes a page with each system call, and its default holds only ten entries.
-_PAGE_BYTES = 32_768
+_ROWS_AT_ONCE = 10_000
 # How many entry numbers one block spans.
 _FIRST_BLOCK, _WIDEST_BLOCK = 1000, 50_000
-_BLOCK_BYTES = 4_000_000
+_BLOCK_BYTES = 1_000_000
 
 # An entry's type and its body.
 Draft = tuple[str, Mapping[str, Any]]
+# The numbers of some entries, and their bodies, one to a line.
+Block = tuple[list[int], bytes]
 
 
 class DamagedError(InputError):
@@ -67,8 +56,17 @@ class Ledger:
     """Entries are numbered from 1, and are only ever added."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self.connection = connection
         self.path = path
+        self._connection = connection
+        self._writer = ThreadPoolExecutor(1)
+        # The appends that are still being written, and the hash that they end with.
+        self._behind: deque[Future[None]] = deque()
+        self._last_hash = GENESIS
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        self.flush()
+        return self._connection
 
     def head(self) -> Head:
         last = self.connection.execute(
@@ -92,11 +90,25 @@ class Ledger:
 
     def append(self, drafts: Iterable[Draft]) -> None:
         """Add all of these entries or none. They are on disk when this returns."""
-        with self.connection:
-            self.connection.executemany(
-                "INSERT INTO entries (type, body, hash) VALUES (?, ?, ?)",
-                _chained(drafts, self.head().hash),
-            )
+        self._insert(_chained(drafts, self.head().hash))
+
+    def append_behind(self, drafts: Iterable[Draft]) -> None:
+        """As `append`, but another thread does the writing. The ledger's next use waits for it."""
+        cells = list(_chained(drafts, self._last_hash if self._behind else self.head().hash))
+        self.flush(but=1)
+        if cells:
+            self._behind.append(self._writer.submit(self._insert, iter(cells), *self._behind))
+            self._last_hash = cells[-1]
+
+    def flush(self, but: int = 0) -> None:
+        """Wait for the appends that are behind. Once one has failed, nothing can follow it."""
+        while len(self._behind) > but:
+            self._behind[0].result()
+            self._behind.popleft()
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self.flush()
 
     def bodies(
         self, entry_type: str, after: int = 0, before: int = END, *, newest_first: bool = False
@@ -119,8 +131,8 @@ class Ledger:
                     f"{self.path}: entry {seq} is damaged. Restore a copy."
                 ) from None
 
-    def blocks(self, entry_type: str, after: int, before: int) -> Iterator[tuple[list[int], bytes]]:
-        """Stream entries a few megabytes at a time: their numbers, and one body a line."""
+    def blocks(self, entry_type: str, after: int, before: int) -> Iterator[Block]:
+        """Stream entries about a megabyte at a time."""
         width, last = _FIRST_BLOCK, min(before - 1, self.last(entry_type))
         while after < last:
             until = min(after + width, last)
@@ -136,11 +148,16 @@ class Ledger:
             fitting = 1 + width * _BLOCK_BYTES // len(lines or b" ")
             after, width = until, min(4 * width, fitting, _WIDEST_BLOCK)
 
-    def copy_to(self, path: Path) -> None:
-        """Write what this connection sees as one file, with no log beside it."""
-        with _connected(path) as copy:
-            self.connection.backup(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")
+    def _insert(self, cells: Iterator[str], *earlier: Future[None]) -> None:
+        """A statement for each entry would wait its turn at the interpreter's lock every time."""
+        for append in earlier:
+            append.result()
+        connection = self._connection
+        rows = min(_ROWS_AT_ONCE, connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // 3)
+        with connection:
+            while part := list(islice(cells, 3 * rows)):
+                places = ", ".join(["(?, ?, ?)"] * (len(part) // 3))
+                connection.execute(f"INSERT INTO entries (type, body, hash) VALUES {places}", part)
 
 
 def _has_object_lines(lines: bytes, count: int) -> bool:
@@ -150,107 +167,11 @@ def _has_object_lines(lines: bytes, count: int) -> bool:
     return openers.tobytes() == b"{" * count
 
 
-def _chained(drafts: Iterable[Draft], previous: str) -> Iterator[tuple[str, str, str]]:
+def _chained(drafts: Iterable[Draft], previous: str) -> Iterator[str]:
+    """Yield each entry's type, body and hash in turn."""
     for entry_type, content in drafts:
         body = to_json(content)
         previous = link(previous, entry_type, body)
-        yield entry_type, body.decode(), previous
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[Ledger]:
-    """Open one snapshot of a ledger, even while another process writes to it."""
-    if not path.is_file():
-        raise InputError(f"{path}: no ledger yet. `foreseal run` or `foreseal live` makes it.")
-    with _connected(path) as connection:
-        connection.executescript("PRAGMA query_only = ON; PRAGMA trusted_schema = OFF; BEGIN")
-        _check_format(connection, path)
-        yield Ledger(connection, path)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[Ledger]:
-    """Open or create a ledger, as its only writer."""
-    from filelock import FileLock, Timeout
-
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False))
-        except Timeout:
-            raise InputError(f"{path}: another process is writing to it. Stop that one.") from None
-        if not path.exists():
-            _create(path.resolve())
-        connection = stack.enter_context(_connected(path))
-        _check_format(connection, path)
-        # With a write-ahead log, a reader never delays a seal.
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        ledger = Ledger(connection, path)
-        stack.callback(_leave_log_mode, ledger)
-        yield ledger
-
-
-def looks_like_ledger(path: Path) -> bool:
-    """Whether a file is a ledger or the remains of one, by its mark or by how it starts."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        header = file.read(_MARK.stop)
-    is_database = _SQLITE.startswith(header[: len(_SQLITE)])
-    return header[_MARK] == APPLICATION_ID or (is_database and path.suffix == ".ledger")
-
-
-def refuse_newer(found: int, path: Path) -> None:
-    if found > FORMAT:
-        raise InputError(
-            f"{path}: its format is version {found}, and this foreseal reads up to {FORMAT}. "
-            "Upgrade foreseal."
-        )
-
-
-def _create(path: Path) -> None:
-    """The file appears whole, so that a crash cannot leave one that is not yet a ledger."""
-    header = {
-        "page_size": _PAGE_BYTES,
-        "application_id": int.from_bytes(APPLICATION_ID),
-        "user_version": FORMAT,
-    }
-    with closing(sqlite3.connect(":memory:")) as empty:
-        empty.executescript(";".join([*(f"PRAGMA {k} = {v}" for k, v in header.items()), *SCHEMA]))
-        draft = Path(f"{path}-new")
-        with draft.open("wb") as file:
-            file.write(empty.serialize())
-            file.flush()
-            os.fsync(file.fileno())
-    # The log of a ledger that was deleted would be replayed into this one.
-    for leftover in ("wal", "shm", "journal"):
-        Path(f"{path}-{leftover}").unlink(missing_ok=True)
-    draft.replace(path)
-
-
-@contextmanager
-def _connected(path: Path) -> Iterator[sqlite3.Connection]:
-    try:
-        with closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as connection:
-            yield connection
-    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-        if fix := _FIXES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-            raise InputError(f"{path}: {error}. {fix}, and run the command again.") from error
-        raise DamagedError(f"{path}: the ledger is damaged: {error}.") from error
-
-
-def _leave_log_mode(ledger: Ledger) -> None:
-    """A finished ledger can then be read from a read-only place.
-
-    An unfinished one stays as it is, since any reader would hold up the change back.
-    """
-    with suppress(sqlite3.OperationalError):
-        if ledger.last("finish") > ledger.last("study"):
-            ledger.connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
-
-
-def _check_format(connection: sqlite3.Connection, path: Path) -> None:
-    (application,) = connection.execute("PRAGMA application_id").fetchone()
-    (found,) = connection.execute("PRAGMA user_version").fetchone()
-    if application != int.from_bytes(APPLICATION_ID) or found < 1:
-        raise DamagedError(f"{path}: this is no foreseal ledger, or its header is damaged.")
-    refuse_newer(found, path)
+        yield entry_type
+        yield body.decode()
+        yield previous

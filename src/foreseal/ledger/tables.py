@@ -1,12 +1,14 @@
 """Entries as data frames. Each has an `entry` column, which is the entry's number."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import polars as pl
 from polars._typing import PolarsDataType
 
 from foreseal.ledger.checks import blaming
-from foreseal.ledger.store import END, Ledger
+from foreseal.ledger.store import END, Block, Ledger
 from foreseal.ledger.versions import Version
 from foreseal.record import TIME
 
@@ -29,20 +31,33 @@ _QUESTION: Schema = {"question": pl.String, "asked_at": TIME, "opens_at": TIME, 
 _OUTCOME: Schema = {"question": pl.String, "outcome": pl.String, "resolved_at": TIME}
 
 
+class Tables(NamedTuple):
+    # One row for each asking of a question, with its fields.
+    schedule: pl.DataFrame
+    # Each question's latest outcome, as text, with its fields.
+    outcomes: pl.DataFrame
+    forecasts: pl.DataFrame
+
+
+def of_version(ledger: Ledger, version: Version) -> Tables:
+    """A backtest reuses earlier versions' forecasts. A live study has only its own."""
+    span = version.seq, version.before
+    # Finding the fields' types takes one core, so the forecasts are read meanwhile.
+    with blaming(str(ledger.path)), ThreadPoolExecutor(1) as aside:
+        asked, resolved = (
+            aside.submit(_latest, list(ledger.blocks(entry_type, *span)), schema, key)
+            for entry_type, schema, key in (
+                ("question", _QUESTION, ["question", "asked_at"]),
+                ("outcome", _OUTCOME, ["question"]),
+            )
+        )
+        answers = forecasts(ledger, version.seq if version.mode == "live" else 0, version.before)
+        return Tables(asked.result(), resolved.result(), answers)
+
+
 def forecasts(ledger: Ledger, after: int = 0, before: int = END) -> pl.DataFrame:
-    return _read(ledger, "forecast", after, before, _FORECAST)[0]
-
-
-def schedule(ledger: Ledger, version: Version) -> pl.DataFrame:
-    """One row for each asking of a question, with its fields."""
-    asked = _with_fields(ledger, "question", version, _QUESTION)
-    return asked.unique(["question", "asked_at"], keep="last", maintain_order=True)
-
-
-def outcomes(ledger: Ledger, version: Version) -> pl.DataFrame:
-    """Each question's latest outcome, as text, with its fields."""
-    resolved = _with_fields(ledger, "outcome", version, _OUTCOME)
-    return resolved.unique("question", keep="last", maintain_order=True)
+    with blaming(str(ledger.path)):
+        return pl.concat(_frames(ledger.blocks("forecast", after, before), _FORECAST), rechunk=True)
 
 
 def batches(
@@ -52,18 +67,13 @@ def batches(
     # Lists take a third of the parsing, and a check needs only to know whether there is one.
     types = {**_FORECAST, **_QUESTION, **_OUTCOME, "values": pl.String}
     schema = {name: types[name] for name in columns}
+    return _frames(ledger.blocks(entry_type, version.seq, version.before), schema)
+
+
+def _frames(blocks: Iterable[Block], schema: Schema) -> Iterator[pl.DataFrame]:
     yield _typed([], b"", schema)
-    for numbers, lines in ledger.blocks(entry_type, version.seq, version.before):
+    for numbers, lines in blocks:
         yield _typed(numbers, lines, schema)
-
-
-def _read(
-    ledger: Ledger, entry_type: str, after: int, before: int, schema: Schema
-) -> tuple[pl.DataFrame, bytes]:
-    with blaming(str(ledger.path)):
-        blocks = list(ledger.blocks(entry_type, after, before))
-        lines = b"\n".join(block for _, block in blocks)
-        return _typed([seq for numbers, _ in blocks for seq in numbers], lines, schema), lines
 
 
 def _typed(numbers: list[int], lines: bytes, schema: Schema) -> pl.DataFrame:
@@ -76,9 +86,15 @@ def _typed(numbers: list[int], lines: bytes, schema: Schema) -> pl.DataFrame:
     )
 
 
-def _with_fields(ledger: Ledger, entry_type: str, version: Version, schema: Schema) -> pl.DataFrame:
-    frame, lines = _read(ledger, entry_type, version.seq, version.before, schema)
-    if not lines:
-        return frame
-    fields = pl.read_ndjson(lines, infer_schema_length=None)["fields"].struct.unnest()
-    return frame.with_columns(column for column in fields if column.name not in frame.columns)
+def _latest(blocks: Sequence[Block], schema: Schema, key: list[str]) -> pl.DataFrame:
+    """The last entry for each key, with its fields as columns."""
+    if not blocks:
+        return _typed([], b"", schema)
+    lines = b"\n".join(lines for _, lines in blocks)
+    fields = pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()["fields"]
+    frame = _typed(
+        [n for numbers, _ in blocks for n in numbers], lines, {**schema, "fields": fields}
+    )
+    own = frame.drop("fields")
+    more = (column for column in frame["fields"].struct.unnest() if column.name not in own.columns)
+    return own.with_columns(more).unique(key, keep="last", maintain_order=True)

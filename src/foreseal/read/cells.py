@@ -48,6 +48,8 @@ def without_blanks(text: pl.Series) -> pl.Series:
 
 def keep(column: pl.Series, wanted: pl.Series) -> pl.Series:
     """The column, null wherever `wanted` is not true."""
+    if not wanted.has_nulls() and wanted.all():
+        return column
     return pl.select(pl.when(wanted).then(column)).to_series().alias(column.name)
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from foreseal.errors import InputError
@@ -17,7 +18,7 @@ from foreseal.read.headers import SEARCHED_ROWS, Heading, distinct_headers, find
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 18
 # Above this size, a column that repeats itself is kept as codes: a fraction of the memory.
-_LARGE_BYTES = 1 << 20
+_LARGE_BYTES = 4 << 20
 _SAMPLE_ROWS = 5000
 _REPEATS = 5
 
@@ -27,14 +28,14 @@ def read_delimited(
 ) -> tuple[pl.DataFrame, int]:
     """Return every row under the header, empty ones too, and the first one's row number."""
     csv.field_size_limit(1 << 30)
-    sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    sample = data[:_SAMPLE_BYTES]
     separator, heading, skipped = _layout(sample, name, expect, names)
     # polars sets memory aside for every cell of the first row, however many the header has.
     first_row = next(islice(io.BytesIO(data), skipped, None), b"")
     check_shape(name, 1, first_row.count(separator.encode()))
-    check_shape(name, data.count(b"\n"), len(heading.cells))
+    check_shape(name, _line_ends(data), len(heading.cells))
     headers = distinct_headers(heading.cells)
-    padded_quotes = re.search(f'[{separator}] +"[^"]', sample)
+    padded_quotes = b'"' in sample and re.search(f'[{separator}] +"[^"]'.encode(), sample)
     frame = None if padded_quotes else _parse(data, separator, skipped, len(headers))
     if frame is None:
         requoted = _requoted(data, name, separator, heading.start, len(headers))
@@ -44,15 +45,23 @@ def read_delimited(
     return frame.rename(dict(zip(frame.columns, headers, strict=True))), heading.start + 1
 
 
+def _line_ends(data: bytes) -> int:
+    """Several times quicker than `data.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    parts = np.split(codes, range(_SAMPLE_BYTES, len(codes), _SAMPLE_BYTES))
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
+
+
 def _layout(
-    sample: str, name: str, expect: Collection[str], names: Sequence[str]
+    sample: bytes, name: str, expect: Collection[str], names: Sequence[str]
 ) -> tuple[str, Heading, int]:
     """The separator, the heading and the number of lines above the data."""
     readings = []
     for separator in _SEPARATORS:
-        if separator != "," and separator not in sample:
+        if separator != "," and separator.encode() not in sample:
             continue
-        reader = csv.reader(io.StringIO(sample, newline=""), **_dialect(separator))
+        lines = io.TextIOWrapper(io.BytesIO(sample), "utf-8", "ignore", newline="")
+        reader = csv.reader(lines, **_dialect(separator))
         rows = [(row, reader.line_num) for row in islice(reader, SEARCHED_ROWS)]
         if heading := find_heading([row for row, _ in rows], expect, names):
             readings.append(

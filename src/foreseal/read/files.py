@@ -1,17 +1,16 @@
 """A file or standard input as bytes: unpacked, within the size limits, and in UTF-8."""
 
-import gzip
 import io
 import re
 import sys
 import zipfile
-import zlib
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 from typing import IO, Any
 
 from charset_normalizer import from_bytes
+from isal import igzip
 
 from foreseal.errors import InputError
 
@@ -60,9 +59,10 @@ def read_bytes(path: str | Path) -> bytes:
             data = _gunzipped(data, name)
         if data.startswith(b"PK\x03\x04"):
             data = _unzipped(data, name)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+    # Each kind of damage, to each kind of archive, has an exception of its own.
+    except Exception as error:
         problem = f"the archive cannot be unpacked ({error}). Download or save it again."
         raise InputError(f"{name}: {problem}") from None
     return data
@@ -105,7 +105,7 @@ def _stored(path: str | Path, name: str) -> bytes:
 def _gunzipped(data: bytes, name: str) -> bytes:
     """The limit grows with the bytes used so far, so that a large bomb stops as soon as a small."""
     packed = io.BytesIO(data)
-    with gzip.open(packed) as stream:
+    with igzip.open(packed) as stream:  # type: ignore[no-untyped-call]
         return _within(stream, name, lambda: _unpacked_limit(packed.tell()))
 
 
@@ -142,9 +142,7 @@ def _unpacked_limit(packed_size: int) -> int:
     return min(MAX_BYTES, max(ALWAYS_UNPACKED, MAX_EXPANSION * packed_size))
 
 
-def _within(
-    stream: IO[bytes] | gzip.GzipFile, name: str, limit: Callable[[], int] = lambda: MAX_BYTES
-) -> bytes:
+def _within(stream: IO[bytes], name: str, limit: Callable[[], int] = lambda: MAX_BYTES) -> bytes:
     kept = io.BytesIO()
     while block := stream.read(_BLOCK):
         kept.write(block)

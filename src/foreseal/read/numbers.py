@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal commas, grouped digits, currency and percent signs."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal
 
 import polars as pl
@@ -25,7 +27,7 @@ def decimal_text(column: pl.Series, usual: Mark | None) -> pl.Series:
     written = without_blanks(tidy(column)).str.normalize("NFKC")
     text = written.str.replace_all(_ORNAMENTS, "").str.replace(r"^[−–]|^\((.*)\)$", "-$1")
     point, comma = text.str.contains(_POINT), text.str.contains(_COMMA)
-    mark = _mark(point, comma) or usual
+    mark = _mark((point & ~comma).any(), (comma & ~point).any()) or usual
     if mark is None and (unsure := point & comma & text.str.contains(",", literal=True)).any():
         raise CellError(
             written.filter(unsure)[0],
@@ -60,12 +62,17 @@ def from_percent(numbers: pl.Series) -> pl.Series:
     return pl.Series(numbers.name, numbers.to_numpy() / 100, nan_to_null=True)
 
 
-def usual_mark(cells: pl.Series) -> Mark | None:
+def usual_mark(cells: Sequence[str]) -> Mark | None:
     """The decimal mark that a sample of a file's cells shows, if it shows just one."""
-    text = cells.str.replace_all(_ORNAMENTS, "")
-    return _mark(text.str.contains(_POINT), text.str.contains(_COMMA))
+
+    def shows(mark: Mark, own: str, other: str) -> bool:
+        # Two marks of the other kind can only group digits, as in 1.234.567.
+        telling = (cell for cell in cells if mark in cell or cell.count(".") + cell.count(",") > 1)
+        bare = (re.sub(_ORNAMENTS, "", cell) for cell in telling)
+        return any(re.match(own, cell) and not re.match(other, cell) for cell in bare)
+
+    return _mark(shows(".", _POINT, _COMMA), shows(",", _COMMA, _POINT))
 
 
-def _mark(point: pl.Series, comma: pl.Series) -> Mark | None:
-    points, commas = (point & ~comma).any(), (comma & ~point).any()
+def _mark(points: bool, commas: bool) -> Mark | None:
     return None if points == commas else "." if points else ","

@@ -158,7 +158,7 @@ class Table:
     @cached_property
     def _mark(self) -> Mark | None:
         top = self.frame.head(200).select(pl.col(pl.String, pl.Categorical).cast(pl.String))
-        return usual_mark(pl.concat(top.get_columns())) if top.width else None
+        return usual_mark([cell for column in top for cell in column.to_list() if cell])
 
 
 def read_table(source: Source, expect: Collection[str] = (), *, names: Sequence[str] = ()) -> Table:

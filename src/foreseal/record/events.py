@@ -42,10 +42,10 @@ class Groups:
         return cls(first_seen[keys], column.gather(firsts).cast(pl.String))
 
     def greatest(self, values: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For each row, the greatest value in its group."""
+        """For each group, its rows' greatest value."""
         best = np.full(len(self.names), UNSET)
         np.maximum.at(best, self.codes, values)
-        return best[self.codes]
+        return best
 
     def name(self, index: int) -> str:
         return str(self.names[int(self.codes[index])])

@@ -21,8 +21,9 @@ def settle_outcomes(
         problem = f"is not an outcome. Use {', '.join(labels) or 'a number'}, push or void"
         raise origin.error(index, "outcome", f"{column[index]!r} {problem}, or leave it empty.")
     agreed = events.greatest(own)
-    if (index := first((own != agreed) & (own != _OPEN))) is not None:
-        other = int(np.argmax((events.codes == events.codes[index]) & (own == agreed)))
+    if (index := first((own != agreed[events.codes]) & (own != _OPEN))) is not None:
+        event = events.codes[index]
+        other = int(np.argmax((events.codes == event) & (own == agreed[event])))
         earlier, later = sorted((index, other))
         raise origin.error(
             later,
@@ -33,7 +34,8 @@ def settle_outcomes(
         )
     status = _STATUSES.gather((np.minimum(agreed, _UNKNOWN) - _OPEN).astype(np.uint32))
     values = pl.Series(agreed.astype(np.int32) if labels else agreed.view(np.float64))
-    return status, pl.select(pl.when(status == "scored").then(values)).to_series()
+    outcome = pl.select(pl.when(status == "scored").then(values)).to_series()
+    return status.gather(events.codes), outcome.gather(events.codes)
 
 
 def _keys(column: pl.Series, labels: tuple[str, ...]) -> NDArray[np.int64]:

@@ -42,10 +42,12 @@ def _filled(
         # Not the row's own time, or a base rate would learn the outcome before a later revision.
         latest = np.where(unstated, events.greatest(asked), latest)
     if (undated := latest == UNSET).any():
-        if (index := first(undated & ~is_open)) is not None:
+        if (index := first(undated[events.codes] & ~is_open)) is not None:
             problem = "has no time, though other rows do. Give it an asked_at or a resolved_at."
             raise origin.error(index, "asked_at", f"question {events.name(index)!r} {problem}")
         latest = np.where(undated, max(asked.max(), latest.max()), latest)
+    # Where every row states it already, the record is spared a second copy.
+    latest = resolved if (latest[events.codes] == resolved).all() else latest[events.codes]
     known = _unless_unset(resolved, latest)
     return _unless_unset(asked, known), latest, known
 

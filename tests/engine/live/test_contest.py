@@ -9,7 +9,7 @@ import foreseal
 from foreseal import CheckFailedError, InputError
 from foreseal.hashing import content_hash
 from foreseal.kinds.market.candles import CLOSE
-from foreseal.ledger.store import writing
+from foreseal.ledger.access import writing
 from tests.engine.live.simulation import at, entries, faithful_answer, run_live
 from tests.forecasters.chat_server import Reply
 from tests.kinds.market.candle_files import write

@@ -84,7 +84,8 @@ def questions(data):
 
 def forecasts(data, model, asked=None, **settings):
     series = build_series(data, model, Entrant(model=model, **settings), {})
-    return [series.forecaster.forecast(q, series.view(data, q)) for q in asked or questions(data)]
+    asked = asked or questions(data)
+    return list(map(series.forecaster.forecast, asked, series.views(data, asked)))
 
 
 def probabilities(data, model, asked=None, **settings):

@@ -18,6 +18,7 @@ from foreseal.engine.live.status import Status, states, status_of
 from foreseal.engine.live.supply import Supply
 from foreseal.engine.live.timetable import NEVER, Timetable
 from foreseal.forecasters.interface import Question
+from foreseal.garbage import collect_as_usual
 from foreseal.kinds.feeds import Feed
 from foreseal.kinds.interface import Data
 from foreseal.ledger.entries import finish_entry
@@ -65,6 +66,7 @@ class Contest:
         """Play until the study is over or, run from cron, until nothing more is due this time."""
         if self._timetable.is_fed and self._stage.journal.is_finished:
             return
+        collect_as_usual()
         with ExitStack() as stack:
             for series in self._stage.lineup:
                 stack.enter_context(closing(series.forecaster))
@@ -101,7 +103,7 @@ class Contest:
         return self._next_step(rounds, min(wake_at, fetch_at, self._tell()), now)
 
     def _store(self, arrival: Arrival) -> None:
-        (series, question, _, seen), due_at = arrival.call
+        (series, question, _), seen, due_at = arrival.call
         made_at, forecast = arrival.made_at, arrival.forecast
         times = {"made_at": made_at, "due_at": due_at} if due_at else {"computed_at": made_at}
         self._stage.journal.add_answer(series.id, question, seen, forecast, **times)

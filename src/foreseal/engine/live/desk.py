@@ -15,6 +15,8 @@ from foreseal.forecasters.interface import Forecast, Question
 
 class Call(NamedTuple):
     job: Job
+    # The hash of what the forecaster is given, as of the asking.
+    seen: str
     # None for a benchmark, which has no deadline.
     due_at: datetime | None
 
@@ -70,7 +72,7 @@ class Desk:
         return now, arrived
 
     def _make(self, call: Call) -> None:
-        series, question, view, _ = call.job
+        series, question, view = call.job
         try:
             forecast, is_fault = series.forecaster.forecast(question, view), False
         # Whatever goes wrong with one forecaster, the contest goes on for the others.

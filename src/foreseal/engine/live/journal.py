@@ -73,7 +73,7 @@ class Journal:
     def add_answer(
         self, series: str, question: Question, seen: str, forecast: Forecast, **times: datetime
     ) -> None:
-        self._drafts.append(forecast_entry(series, question, seen, forecast, **times))
+        self._drafts.append(forecast_entry(series, question, seen, forecast, times))
         if page := self.pages.get(key_of(question)):
             page.answers[series] = Answer(forecast, seen, _is_late(times))
 

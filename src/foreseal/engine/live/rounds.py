@@ -116,10 +116,10 @@ class Round:
         stage = self._stage
         for series in filter(self._is_unasked, stage.benchmarks):
             if not series.is_council:
-                view = series.view(stage.supply.data, self.question)
+                view = stage.supply.data.hindsight(self.question)
                 if series.forecaster.prompted:
                     stage.journal.add_packet(series.seen(view), view.packet())
-                stage.desk.put(Call(Job(series, self.question, view, series.seen(view)), None))
+                stage.desk.put(Call(Job(series, self.question, view), series.seen(view), None))
             elif all(self._is_done(member, now) for member in series.members(stage.lineup)):
                 self._average(series, computed_at=now)
 
@@ -136,7 +136,7 @@ class Round:
             if not series.is_council and self._is_open(slot, now):
                 self.was_played = True
                 view = self._frozen() if series.forecaster.prompted else data.view(self.question)
-                stage.desk.put(Call(Job(series, self.question, view, view.digest), slot.due_at))
+                stage.desk.put(Call(Job(series, self.question, view), view.digest, slot.due_at))
 
     def _is_open(self, slot: Slot, now: datetime) -> bool:
         has_data = now >= slot.ask_by or self._stage.supply.holds(slot.ask_at)
@@ -174,6 +174,6 @@ class Round:
     def _average(self, council: Series, **times: datetime) -> None:
         answers = {s.name: self.page.answers.get(s.id) for s in council.members(self._stage.lineup)}
         on_time = {name: a.forecast for name, a in answers.items() if a and not a.is_late}
-        seen = content_hash({name: forecast.values for name, forecast in on_time.items()})
+        seen = council.seen(on_time)
         forecast = council.forecaster.forecast(self.question, on_time)
         self._stage.journal.add_answer(council.id, self.question, seen, forecast, **times)

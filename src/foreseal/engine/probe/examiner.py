@@ -50,7 +50,7 @@ def examine(
     replies = stored_replies(ledger, series)
     examined, now = replace(series, forecaster=_Examined(model)), datetime.now(UTC)
     jobs = [
-        Job(examined, Question("probe", now, now, {}), ask, seen="")
+        Job(examined, Question("probe", now, now, {}), ask)
         for ask in dict.fromkeys(asks)
         if ask not in replies
     ]

@@ -100,7 +100,7 @@ class FootballData(Data[FootballSettings]):
             )
         )
 
-    def scrambled(self, moment: datetime, rng: np.random.Generator) -> Self:
+    def scrambled(self, moment: datetime, rng: "np.random.Generator") -> Self:
         n = self.matches.height
         unplayed = pl.col("available_at") > moment
         unpriced = (pl.col("priced_at") > moment).fill_null(unplayed)

@@ -1,7 +1,9 @@
 """Finished candles as arrays. Times are Unix seconds, and a candle is named by its opening."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +47,18 @@ class Candles:
 
     def ended_by(self, moment: int) -> int:
         """Count the candles that had finished at a moment."""
-        return int(self.times.searchsorted(moment - self.length, "right"))
+        openings, places = self._runs
+        run = bisect_right(openings, moment)
+        if not run:
+            return 0
+        count = places[run - 1] + (moment - openings[run - 1]) // self.length
+        return count if count < places[run] else places[run]
+
+    @cached_property
+    def _runs(self) -> tuple[list[int], list[int]]:
+        """Where each stretch without a gap starts, in time and in place; and then the end."""
+        starts = np.flatnonzero(np.diff(self.times, prepend=self.times[:1]) != self.length)
+        return self.times[starts].tolist(), [*starts.tolist(), len(self)]
 
     def since(self, moment: int) -> "Candles":
         first = self.times.searchsorted(moment)

@@ -1,6 +1,6 @@
 """A market study's data: one question for each window of a fixed grid."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -43,6 +43,7 @@ class MarketData(Data[MarketRules], Feed):
         super().__init__(study, settings, live=live)
         plan = study.plan
         self.target = settings.target
+        self._interval = timedelta(seconds=settings.interval)
         if len(self._openings(plan.first, plan.stop)) > MAX_QUESTIONS:
             raise InputError(
                 f"{study.path}: the period has over {MAX_QUESTIONS:,} windows. "
@@ -60,7 +61,7 @@ class MarketData(Data[MarketRules], Feed):
     def questions(self, first: datetime, stop: datetime) -> Sequence[Question]:
         openings, candles = self._openings(first, stop), self._tape.candles
         overlaps = len(candles.since(openings.start).until(openings.stop + openings.step))
-        return [self._question(opening) for opening in openings] if self.live or overlaps else []
+        return list(self._questions(openings)) if self.live or overlaps else []
 
     def view(self, question: Question) -> MarketView:
         return self._views.get(question.id) or MarketView(
@@ -71,15 +72,13 @@ class MarketData(Data[MarketRules], Feed):
         return self.holds(question.asked_at)
 
     def outcome(self, question: Question) -> Outcome | None:
-        windows, opening = self._tape.windows, int(question.opens_at.timestamp())
-        if opening >= windows.reach:
+        tape, opening = self._tape, int(question.opens_at.timestamp())
+        if opening >= tape.windows.reach:
             return None
-        resolved_at, place = moment_of(opening + windows.length), windows.ended_by(opening)
-        if place == len(windows) or windows.times.item(place) != opening:
+        resolved_at = question.opens_at + self._interval
+        if not (settled := tape.settled(opening)):
             return Outcome("void", resolved_at, _VOID_FIELDS)
-        candles = self._tape.candles
-        entry = candles.rows.item(candles.ended_by(opening - self.settings.lead), OPEN)
-        open_, close = windows.rows.item(place, OPEN), windows.rows.item(place, CLOSE)
+        move, open_, close, entry = settled
         fields = {
             "open": decimal_text(open_),
             "close": decimal_text(close),
@@ -87,20 +86,19 @@ class MarketData(Data[MarketRules], Feed):
             "entry_price": entry,
             "seal_return": close / entry - 1,
         }
-        value = MOVES[self._tape.moves.item(place)] if self.target.labels else close
-        return Outcome(value, resolved_at, fields)
+        return Outcome(MOVES[move] if self.target.labels else close, resolved_at, fields)
 
     def fingerprints(self) -> Mapping[str, str]:
         """One for each day that is over. The questions' own hashes cover the last part of a day."""
         whole_days = min(self._tape.candles.reach, ceil(self.study.plan.stop.timestamp()))
         candles = self._tape.candles.until(whole_days // _DAY * _DAY)
-        days, starts = np.unique(candles.times // _DAY, return_index=True)
+        starts = np.flatnonzero(np.diff(candles.times // _DAY, prepend=-np.inf))
+        days = candles.times[starts] // _DAY
         records = np.column_stack([candles.times, candles.rows])
+        names = np.datetime_as_string(days.astype("datetime64[D]"))
         return {
-            f"candles of {moment_of(day * _DAY):%Y-%m-%d}": sha256(records[a:b].data).hexdigest()[
-                :16
-            ]
-            for day, (a, b) in zip(days.tolist(), pairwise([*starts, len(candles)]), strict=True)
+            f"candles of {day}": sha256(records[first:stop].data).hexdigest()[:16]
+            for day, (first, stop) in zip(names, pairwise([*starts, len(candles)]), strict=True)
         }
 
     def audit(self) -> Exhibit:
@@ -113,7 +111,7 @@ class MarketData(Data[MarketRules], Feed):
     def known_at(self, moment: datetime) -> Self:
         return self._with(self._tape.candles.until(int(moment.timestamp())))
 
-    def scrambled(self, moment: datetime, rng: np.random.Generator) -> Self:
+    def scrambled(self, moment: datetime, rng: "np.random.Generator") -> Self:
         candles = self._tape.candles
         rows = candles.rows.copy()
         future = rows[candles.ended_by(int(moment.timestamp())) :]
@@ -146,7 +144,7 @@ class MarketData(Data[MarketRules], Feed):
         return moment.timestamp() < self._tape.candles.reach + self.settings.step
 
     def resolves_at(self, question: Question) -> datetime:
-        return question.opens_at + timedelta(seconds=self.settings.interval)
+        return question.opens_at + self._interval
 
     def _opened(self) -> CandleFeed:
         if self._feed is None:
@@ -170,12 +168,16 @@ class MarketData(Data[MarketRules], Feed):
             ceil(first.timestamp() / interval) * interval, ceil(stop.timestamp()), interval
         )
 
-    def _question(self, opening: int) -> Question:
-        opens_at, seal = moment_of(opening), opening - self.settings.lead
-        name = opens_at.isoformat().removesuffix("+00:00") + "Z"
-        view = self._views[name] = self._views.get(name) or MarketView(self._tape, seal)
-        is_known = self.live or seal <= self._tape.candles.reach
-        return Question(name, moment_of(seal), opens_at, {"last": view.last if is_known else None})
+    def _questions(self, openings: range) -> Iterator[Question]:
+        tape, views, lead = self._tape, self._views, self.settings.lead
+        times = np.arange(openings.start, openings.stop, openings.step).astype("datetime64[s]")
+        names = np.datetime_as_string(times, timezone="UTC").tolist()
+        early = timedelta(seconds=lead)
+        for name, opening in zip(names, openings, strict=True):
+            opens_at, seal = moment_of(opening), opening - lead
+            view = views[name] = views.get(name) or MarketView(tape, seal)
+            last = view.last if self.live or seal <= tape.candles.reach else None
+            yield Question(name, opens_at - early, opens_at, {"last": last})
 
     def _earliest(self) -> int:
         """The first candle that any forecaster's window reaches back to."""

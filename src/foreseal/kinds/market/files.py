@@ -1,5 +1,6 @@
 """Reads files of candles into one series, and counts every row that it leaves out."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from foreseal.progress import progress
 from foreseal.read.table import Table
 from foreseal.study.live import brief
 
-_READERS = 4
+_READERS = min(4, os.cpu_count() or 1)
 _SECOND = 1_000_000
 # With more rows than this off the commonest spacing, that spacing is not the candles' length.
 _STRAY_SHARE = 0.2

@@ -54,9 +54,9 @@ class Tape:
         return moves(self.windows.rows[:, OPEN], self.windows.rows[:, CLOSE], band)
 
     @cached_property
-    def tallies(self) -> NDArray[np.int64]:
-        """Row k counts each of `MOVES` among the first k windows."""
-        return np.vstack([[0] * len(MOVES), np.eye(len(MOVES), dtype=int)[self.moves]]).cumsum(0)
+    def tallies(self) -> list[memoryview]:
+        """For each of `MOVES`, item k counts it among the first k windows."""
+        return [np.r_[0, self.moves == move].cumsum().data for move in range(len(MOVES))]
 
     @cached_property
     def growth(self) -> Prices:
@@ -66,6 +66,16 @@ class Tape:
         last = np.where(seen > 0, candles.rows[seen - 1, CLOSE], np.nan)
         return np.asarray(self.windows.rows[:, CLOSE] / last)
 
+    def settled(self, opening: int) -> tuple[int, float, float, float] | None:
+        """Return a window's move, open, close and first price after its seal. None if void."""
+        windows, candles = self.windows, self.candles
+        place = windows.ended_by(opening)
+        if place == windows.ended_by(opening + windows.length):
+            return None
+        price = windows.rows.item
+        entry = candles.rows.item(candles.ended_by(opening - self.rules.lead), OPEN)
+        return self.moves.item(place), price(place, OPEN), price(place, CLOSE), entry
+
     def latest(self, moment: int, count: int) -> slice:
         """Find the windows that ended in the `count` intervals up to a moment."""
         windows = self.windows
@@ -73,9 +83,9 @@ class Tape:
 
     def tally(self, moment: int, count: int) -> tuple[int, int, int]:
         """Count each of `MOVES` among the `latest` windows."""
-        span = self.latest(moment, count)
-        down, push, up = (self.tallies[span.stop] - self.tallies[span.start]).tolist()
-        return down, push, up
+        span, (downs, pushes, ups) = self.latest(moment, count), self.tallies
+        first, stop = span.start, span.stop
+        return downs[stop] - downs[first], pushes[stop] - pushes[first], ups[stop] - ups[first]
 
     def digest(self, count: int) -> str:
         """Hash the first candles."""

@@ -59,7 +59,8 @@ class MarketView:
         rules = self._tape.rules
         if rules.forecast != "direction":
             return ()
-        counts = self._tape.tallies[self._tape.windows.ended_by(self._moment)].tolist()
+        over = self._tape.windows.ended_by(self._moment)
+        counts = [tally[over] for tally in self._tape.tallies]
         return tuple(counts if rules.outcomes == 3 else counts[::2])
 
     def tally(self, windows: int) -> tuple[int, int, int]:

@@ -73,8 +73,12 @@ class QuestionData(Data[QuestionSettings]):
         ]
 
     def view(self, question: Question) -> QuestionView:
-        item = self.items[question.id, question.asked_at]
-        return self.worded(item, self.masker if self.masked else None)
+        """It is kept, so that it is masked and hashed once for all forecasters."""
+        key = question.id, question.asked_at
+        if (view := self._views.get(key)) is None:
+            view = self.worded(self.items[key], self.masker if self.masked else None)
+            self._views[key] = view
+        return view
 
     def worded(self, item: Item, masker: masking.Masker | None) -> QuestionView:
         """Return an item's view under any masking."""
@@ -126,7 +130,7 @@ class QuestionData(Data[QuestionSettings]):
         notes = (note for note in self.notes.all if note.available_at <= moment)
         return self._holding(items, Notes(notes, self.notes.entities))
 
-    def scrambled(self, moment: datetime, rng: np.random.Generator) -> Self:
+    def scrambled(self, moment: datetime, rng: "np.random.Generator") -> Self:
         drawn = {name: BINARY[rng.integers(2)] for name in self.resolved}
         items = [
             item._replace(outcome=drawn[item.id], later={})
@@ -145,9 +149,13 @@ class QuestionData(Data[QuestionSettings]):
         version = {"masking": masking.VERSION} if self.masked else {}
         return {"mask": self.masked, **version, **told}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_views": {}}
+
     def _hold(self, items: Sequence[Item], notes: Notes) -> None:
         self.items = {(item.id, item.asked_at): item for item in items}
         self.notes = notes
+        self._views: dict[tuple[str, datetime], QuestionView] = {}
         self.resolved = {item.id: item for item in items if item.outcome}
         settled = sorted(
             (known_by(item.resolved_at), item.outcome == "yes")

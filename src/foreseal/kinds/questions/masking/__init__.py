@@ -6,17 +6,20 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from string import ascii_lowercase
+from typing import TYPE_CHECKING
 
 from foreseal.kinds.questions.entities import Entities
-from foreseal.kinds.questions.masking.companies import Companies
 from foreseal.kinds.questions.masking.dates import hide_dates
 from foreseal.kinds.questions.masking.levels import Levels
 from foreseal.kinds.questions.masking.vocabulary import (
     ABBREVIATIONS,
     SHARED_NAMES,
     fold,
-    known_words,
+    is_known,
 )
+
+if TYPE_CHECKING:
+    from foreseal.kinds.questions.masking.companies import Companies, Mention
 
 # Raise it when a change to masking changes what models are told.
 VERSION = 1
@@ -36,7 +39,9 @@ class Masker:
         self.digest = digest
 
     @cached_property
-    def companies(self) -> Companies:
+    def companies(self) -> "Companies":
+        from foreseal.kinds.questions.masking.companies import Companies
+
         return Companies(self.entities)
 
     def mask(
@@ -61,11 +66,14 @@ class Masker:
 
     def named(self, text: str, day: date | None) -> list[str]:
         """Return the entities that a text names, in order of appearance."""
-        return list(dict.fromkeys(m.entity for m in self.companies.mentions(_tidied(text), day)))
+        return list(dict.fromkeys(m.entity for m in self._mentions(_tidied(text), day)))
+
+    def _mentions(self, text: str, day: date | None) -> "list[Mention]":
+        return self.companies.mentions(text, day) if self.entities.listings else []
 
     def _hide_companies(self, text: str, day: date | None, placeholders: dict[str, str]) -> str:
         pieces, at = [], 0
-        for start, end, entity in self.companies.mentions(text, day):
+        for start, end, entity in self._mentions(text, day):
             if entity not in placeholders:
                 placeholders[entity] = f"[company_{_letters(len(placeholders))}]"
             # In mid-sentence, "The" is part of the name.
@@ -82,12 +90,11 @@ def clues(masked: str) -> Iterator[str]:
     >>> list(clues("Will [company_a] replace Tim Cook before the pandemic ends?"))
     ['Tim Cook', 'pandemic']
     """
-    known = known_words()
     for found in _CLUE.finditer(masked):
         parts = fold(found[0]).split()
         opens = masked[max(found.start() - 2, 0) : found.start()].strip(" \"“'") in ".!?:\n"
         clue = found[0]
-        if opens and parts[0] in known and parts[0] not in SHARED_NAMES and not clue.isupper():
+        if opens and is_known(parts[0]) and parts[0] not in SHARED_NAMES and not clue.isupper():
             clue = clue.partition(" ")[2]
         if clue and clue.lower() not in ABBREVIATIONS and not _WEEKDAY.fullmatch(clue):
             yield clue

@@ -75,8 +75,6 @@ class Companies:
 
     def mentions(self, text: str, day: date | None) -> list[Mention]:
         """Return the mentions in order, the longest of any that overlap."""
-        if not self.entities.listings:
-            return []
         names = list(self._names(text, day))
         found = [*names, *self._tickers(text, day, {name.end for name in names})]
         kept: list[Mention] = []
