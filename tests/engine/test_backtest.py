@@ -264,3 +264,11 @@ def test_run_breaks_scores_down_as_report_does(tmp_path, cli):
     out = cli("run", study, "--by", "quarter", "--json").out
     assert out == cli("report", study, "--by", "quarter", "--json").out
     assert out != cli("report", study, "--json").out
+
+
+@pytest.mark.parametrize(("baseline", "meant"), [("mien", "mine"), ("base_rat", "base-rate")])
+def test_an_unknown_baseline_is_refused_before_anything_is_written(tmp_path, baseline, meant):
+    lab = Lab(tmp_path, head=f"baseline = '{baseline}'{HEAD}")
+    with pytest.raises(foreseal.InputError, match=f"for `baseline`. Did you mean `{meant}`"):
+        foreseal.run(lab.study)
+    assert not lab.study.with_suffix(".ledger").exists()

@@ -9,6 +9,7 @@ import polars as pl
 
 from foreseal.errors import InputError
 from foreseal.kinds.questions import building
+from foreseal.kinds.questions.closes import CLOSE, DATE, read_closes
 from foreseal.kinds.questions.entities import TICKER, read_entities
 from foreseal.kinds.questions.masking import Masker, clues
 from foreseal.progress import progress
@@ -78,9 +79,9 @@ def bank(
         raise InputError("a bank needs prices or consensus figures. Name a file of either.")
     with progress("Building the bank"):
         history = read_entities(_several(entities))
-        expected = (*building.DATE, *building.CLOSE, *building.CONSENSUS, *TICKER)
+        expected = (*DATE, *CLOSE, *building.CONSENSUS, *TICKER)
         tables = [read_table(source, expected) for source in _several(prices)]
-        closes = building.read_prices(tables, history, date_order)
+        closes = read_closes(tables, history, date_order)
         if consensus is None:
             frame = building.price_questions(closes, sessions, every or sessions)
         else:

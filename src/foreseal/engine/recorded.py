@@ -11,7 +11,6 @@ from foreseal.ledger.store import Ledger
 # A series' id, and a question's id and seal.
 Key = tuple[str, str, datetime]
 Answered = Sequence[tuple[Job, Forecast]]
-_UNANSWERED = None, None
 
 
 class Recorded:
@@ -37,17 +36,21 @@ class Recorded:
         return any(key[0] == series_id for key in self._filed())
 
     def latest(self, series: Series, question: Question) -> Forecast | None:
-        return self._filed().get(_key(series, question), _UNANSWERED)[1]
+        latest = self._filed().get(_key(series, question))
+        return latest[1] if latest else None
 
     def is_current(self, job: Job) -> bool:
         """Whether the latest forecast saw what this job would."""
-        return self._filed().get(_key(job.series, job.question), _UNANSWERED)[0] == job.seen
+        latest = self._filed().get(_key(job.series, job.question))
+        return latest is not None and latest[0] == job.seen
 
     def matching(self, job: Job) -> Forecast | None:
         """Return a forecast that saw what this job would, even if a later one replaced it."""
         key = _key(job.series, job.question)
-        seen, forecast = self._filed().get(key, _UNANSWERED)
-        return forecast if seen == job.seen else self._replaced.get((key, job.seen))
+        if (latest := self._filed().get(key)) is None:
+            return None
+        seen = job.seen
+        return latest[1] if latest[0] == seen else self._replaced.get((key, seen))
 
     def _filed(self) -> dict[Key, tuple[str, Forecast]]:
         if self._unfiled:

@@ -60,7 +60,7 @@ def _named(settings: Mapping[str, Any]) -> tuple[str | None, str | None, str | N
 def _answers(ledger: Ledger) -> pl.DataFrame:
     rows = [_provenance(body["detail"] or {}) for _, body in ledger.entries("forecast")]
     provenance = pl.DataFrame(rows, dict.fromkeys(_PROVENANCE, pl.String), orient="row")
-    return tables.forecasts(ledger).select("entry", "values").hstack(provenance)
+    return tables.forecasts(ledger, columns=["values"]).hstack(provenance)
 
 
 def _provenance(detail: dict[str, Any]) -> tuple[str | None, ...]:

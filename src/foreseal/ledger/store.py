@@ -25,7 +25,7 @@ SCHEMA = (
 _ROWS_AT_ONCE = 10_000
 # How many entry numbers one block spans.
 _FIRST_BLOCK, _WIDEST_BLOCK = 1000, 50_000
-_BLOCK_BYTES = 1_000_000
+_BLOCK_BYTES = 4_000_000
 
 # An entry's type and its body.
 Draft = tuple[str, Mapping[str, Any]]
@@ -132,7 +132,7 @@ class Ledger:
                 ) from None
 
     def blocks(self, entry_type: str, after: int, before: int) -> Iterator[Block]:
-        """Stream entries about a megabyte at a time."""
+        """Stream entries a few megabytes at a time."""
         width, last = _FIRST_BLOCK, min(before - 1, self.last(entry_type))
         while after < last:
             until = min(after + width, last)

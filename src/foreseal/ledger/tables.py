@@ -55,9 +55,12 @@ def of_version(ledger: Ledger, version: Version) -> Tables:
         return Tables(asked.result(), resolved.result(), answers)
 
 
-def forecasts(ledger: Ledger, after: int = 0, before: int = END) -> pl.DataFrame:
+def forecasts(
+    ledger: Ledger, after: int = 0, before: int = END, columns: Iterable[str] = _FORECAST
+) -> pl.DataFrame:
+    schema = {name: _FORECAST[name] for name in columns}
     with blaming(str(ledger.path)):
-        return pl.concat(_frames(ledger.blocks("forecast", after, before), _FORECAST), rechunk=True)
+        return pl.concat(_frames(ledger.blocks("forecast", after, before), schema), rechunk=True)
 
 
 def batches(

@@ -24,7 +24,10 @@ def decimal_text(column: pl.Series, usual: Mark | None) -> pl.Series:
     >>> decimal_text(pl.Series(["0,65", "1.234,50", "70 %", "n/a"]), None).to_list()
     ['0.65', '1234.50', '70e-2', None]
     """
-    written = without_blanks(tidy(column)).str.normalize("NFKC")
+    written = tidy(column)
+    if usual != "," and written.str.contains(r"^[0-9]+(?:\.[0-9]+)?$").all():
+        return written
+    written = without_blanks(written).str.normalize("NFKC")
     text = written.str.replace_all(_ORNAMENTS, "").str.replace(r"^[−–]|^\((.*)\)$", "-$1")
     point, comma = text.str.contains(_POINT), text.str.contains(_COMMA)
     mark = _mark((point & ~comma).any(), (comma & ~point).any()) or usual

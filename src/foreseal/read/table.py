@@ -110,6 +110,17 @@ class Table:
         read = partial(parse_times, order=order, usual=usual, zone=zone, strict=strict)
         return self._convert(header, read, option)
 
+    def filled(self, header: str, cells: pl.Series | None = None) -> pl.Series:
+        """A column that may have no empty cell: as `text`, or as it was read into `cells`."""
+        cells = self.text(header) if cells is None else cells
+        self.refuse(cells.is_null(), header, "cannot be left so. Fill it in.")
+        return cells
+
+    def texts(self, *names: str) -> list[Any]:
+        """The text of a column that the table need not have, with None for each empty cell."""
+        header = self.find(*names)
+        return self.text(header).to_list() if header else [None] * len(self)
+
     def filter(self, wanted: pl.Series) -> "Table":
         return replace(self, frame=self.frame.filter(wanted), rows=self.rows.filter(wanted))
 

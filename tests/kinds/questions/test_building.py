@@ -1,6 +1,7 @@
 import csv
 import io
-from datetime import date
+import random
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
@@ -111,3 +112,24 @@ def test_the_commands_build_and_mask_a_bank(tmp_path, cli):
         "than its last close of 100?"
     }
     assert "Jane Roe (3 rows, from row 2)" in masked.err
+
+
+def test_generated_spells_give_each_price_to_its_holder_on_the_day():
+    rng = random.Random(4)
+    days = [date(2020, 1, 1) + timedelta(n) for n in range(40)]
+    spells = []
+    for ticker in ("AA", "BB", "CC"):
+        cuts = sorted(rng.sample(days, 4))
+        spells += [
+            {"entity": f"{ticker}{n}", "ticker": ticker, "from": cuts[n], "to": cuts[n + 1]}
+            for n in (0, 2)
+        ]
+    prices = [{"date": d, "ticker": t, "close": 5} for d in days for t in ("AA", "bb", "CC", "DD")]
+    rng.shuffle(prices)
+    bank = foreseal.bank(prices, entities=spells, sessions=1)
+    assert len(bank) == len(prices)
+    for ticker, asked_at, entity in bank["ticker", "asked_at", "entity"].rows():
+        own = [spell for spell in spells if spell["ticker"] == ticker]
+        holders = [s["entity"] for s in own if s["from"] <= asked_at.date() <= s["to"]]
+        gone = sum(spell["to"] < asked_at.date() for spell in own)
+        assert [entity] == (holders or [f"{ticker} (unlisted {gone + 1})" if own else ticker])

@@ -7,7 +7,7 @@ from typing import Any
 from foreseal.engine.backtest import show
 from foreseal.engine.lineup import Series
 from foreseal.engine.probe.examiner import Ask, examine
-from foreseal.engine.probe.quizzes import Quiz, outcome_quizzes, spread
+from foreseal.engine.probe.quizzes import Quiz, evenly, outcome_quizzes
 from foreseal.engine.probe.recall import Recall
 from foreseal.engine.probe.wordings import Replies, Worded, recognised_rows, said, wording_rows
 from foreseal.forecasters.interface import Target
@@ -42,10 +42,10 @@ class Probe:
         if isinstance(data, QuestionData):
             settled = [item for item in data.resolved.values() if item.outcome in BINARY]
             topics = {_OUTCOMES: outcome_quizzes(settled), **topics}
-            sample = spread(settled, -(-limit // _QUIZZES_PER_WORDED))
+            sample = evenly(settled, -(-limit // _QUIZZES_PER_WORDED))
             self.worded = [Worded(data, item, model.answer_format(Target())) for item in sample]
         self.topics = {
-            topic: spread(sorted(quizzes, key=lambda quiz: quiz.at), limit)
+            topic: evenly(sorted(quizzes, key=lambda quiz: quiz.at), limit)
             for topic, quizzes in topics.items()
             if quizzes
         }

@@ -15,7 +15,7 @@ import polars as pl
 from foreseal.forecasters.answers import final_text
 from foreseal.forecasters.statements import UnusableError
 from foreseal.kinds.questions.bank import Item
-from foreseal.kinds.questions.building import CLOSE, DATE
+from foreseal.kinds.questions.closes import CLOSE, DATE
 from foreseal.kinds.questions.entities import TICKER
 from foreseal.kinds.questions.masking.vocabulary import fold
 from foreseal.read.labels import meaning
@@ -41,10 +41,10 @@ class Quiz(NamedTuple):
     surprise: bool = False
 
 
-def spread(items: Sequence[T], limit: int) -> list[T]:
+def evenly(items: Sequence[T], limit: int) -> list[T]:
     """Return at most `limit` items, evenly spaced, with the last among them.
 
-    >>> spread(range(10), 3)
+    >>> evenly(range(10), 3)
     [2, 5, 9]
     """
     count = min(limit, len(items))
@@ -99,11 +99,10 @@ def fact_quizzes(source: Source) -> list[Quiz]:
         table = table.filter(~control)
     when = table.need(*DATE, fix=fix)
     asked, answer = (table.need(name, f"mcq_{name}", fix=fix) for name in ("question", "answer"))
-    for header in (when, asked, answer):
-        table.refuse(table.text(header).is_null(), header, "cannot be left so. Fill it in.")
     optional = ("choices", "mcq_choices", "unpredictable", "predictability")
     extras = {name: table.text(found) for name in optional if (found := table.find(name))}
-    rows = zip(table.times(when), table.text(asked), table.text(answer), strict=True)
+    times = table.filled(when, table.times(when))
+    rows = zip(times, table.filled(asked), table.filled(answer), strict=True)
     quizzes = []
     for index, (at, question, truth) in enumerate(rows):
         row = {name: cells[index] for name, cells in extras.items()}

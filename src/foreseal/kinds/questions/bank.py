@@ -93,8 +93,7 @@ def _items(table: Table, known: Sequence[str], order: Order | None) -> Iterator[
         table.times(header, order=order, option="`date_order`") for header in (asked, resolved)
     )
     outcomes = yes_or_no(table, outcome)
-    for header, cells in ((name, table.text(name)), (text, table.text(text)), (asked, asked_at)):
-        table.refuse(cells.is_null(), header, "cannot be left so. Fill it in.")
+    names, texts, asked_at = table.filled(name), table.filled(text), table.filled(asked, asked_at)
     undated = outcomes.is_in(["yes", "no"]) & resolved_at.is_null()
     table.refuse(undated, resolved, "must say when the outcome became known. Fill it in.")
 
@@ -103,11 +102,11 @@ def _items(table: Table, known: Sequence[str], order: Order | None) -> Iterator[
     company = ("company", "name") if table.find(*TICKER) else ("company",)
     taken = {name, text, asked, resolved, outcome, *background, *shown}
     rows = zip(
-        table.text(name),
+        names,
         asked_at,
-        table.text(text),
+        texts,
         ("\n".join(filter(None, row.values())) for row in _rows(table, background)),
-        *(_texts(table, *names) for names in (("entity",), company, TICKER)),
+        *(table.texts(*names) for names in (("entity",), company, TICKER)),
         _rows(table, shown, numeric=True),
         outcomes,
         resolved_at,
@@ -133,11 +132,6 @@ def _shown(table: Table, known: Sequence[str], withheld: Sequence[str | None]) -
     return list(dict.fromkeys([*filter(None, usual), *stated]))
 
 
-def _texts(table: Table, *names: str) -> list[Any]:
-    header = table.find(*names)
-    return table.text(header).to_list() if header else [None] * len(table)
-
-
 def _rows(table: Table, headers: Sequence[str], *, numeric: bool = False) -> list[dict[str, Any]]:
     """Return cells by header. With `numeric`, a column of numbers alone gives numbers."""
     roles = {table.find(role): role for role in ("last", "return", "odds_yes", "odds_no")}
@@ -151,4 +145,5 @@ def _rows(table: Table, headers: Sequence[str], *, numeric: bool = False) -> lis
             # The Record would take these for columns of its own.
             name = f"input_{header}" if header.startswith(("p_", "odds_", "opens_at")) else header
             columns[name] = (numbers if numbers.count() == cells.count() else cells).to_list()
-    return [{name: cells[i] for name, cells in columns.items()} for i in range(len(table))]
+    rows = zip(*columns.values(), strict=True) if columns else [()] * len(table)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -63,6 +63,8 @@ class QuestionData(Data[QuestionSettings]):
         self.masked = not live if settings.mask is None else settings.mask
         entities = Entities([*listed.listings, *_own_listings(items, listed)])
         self.masker = masking.Masker(entities, digest=_short_hash(listed.listings))
+        # Shared with the leak test's copies, which mostly show the same.
+        self._by_digest: dict[str, QuestionView] = {}
         self._hold(items, notes)
 
     def questions(self, first: datetime, stop: datetime) -> Sequence[Question]:
@@ -77,7 +79,7 @@ class QuestionData(Data[QuestionSettings]):
         key = question.id, question.asked_at
         if (view := self._views.get(key)) is None:
             view = self.worded(self.items[key], self.masker if self.masked else None)
-            self._views[key] = view
+            view = self._views[key] = self._by_digest.setdefault(view.digest, view)
         return view
 
     def worded(self, item: Item, masker: masking.Masker | None) -> QuestionView:
@@ -150,7 +152,7 @@ class QuestionData(Data[QuestionSettings]):
         return {"mask": self.masked, **version, **told}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_views": {}}
+        return {**vars(self), "_views": {}, "_by_digest": {}}
 
     def _hold(self, items: Sequence[Item], notes: Notes) -> None:
         self.items = {(item.id, item.asked_at): item for item in items}
@@ -167,6 +169,7 @@ class QuestionData(Data[QuestionSettings]):
 
     def _holding(self, items: Sequence[Item], notes: Notes) -> Self:
         other = copy(self)
+        other._by_digest = self._by_digest
         other._hold(items, notes)
         return other
 

@@ -73,7 +73,7 @@ def read_entities(sources: Sequence[Source]) -> Entities:
 def _listings(table: Table) -> Iterator[Listing]:
     if not table.find(*_NAME, *TICKER):
         raise table.lacks("'name' or 'ticker' column", "Entities have entity, name and ticker.")
-    texts = (_texts(table, *names) for names in (("entity", "cik"), _NAME, TICKER, ("aliases",)))
+    texts = (table.texts(*names) for names in (("entity", "cik"), _NAME, TICKER, ("aliases",)))
     rows = zip(*texts, _days(table, _FROM), _days(table, _TO), strict=True)
     spellings: dict[str, str] = {}
     for index, (entity, name, ticker, aliases, first, last) in enumerate(rows):
@@ -87,11 +87,6 @@ def _listings(table: Table) -> Iterator[Listing]:
             yield Listing(entity, name, ticker, first or date.min, last or date.max, others)
 
 
-def _texts(table: Table, *names: str) -> list[Any]:
-    header = table.find(*names)
-    return table.text(header).to_list() if header else [None] * len(table)
-
-
 def _days(table: Table, names: Sequence[str]) -> list[Any]:
     header = table.find(*names)
     return table.times(header).dt.date().to_list() if header else [None] * len(table)
@@ -99,9 +94,8 @@ def _days(table: Table, names: Sequence[str]) -> list[Any]:
 
 def _renames(table: Table) -> Iterator[tuple[date, str, str]]:
     when, old, new = (table.need(name) for name in _RENAME)
-    for header in (when, old, new):
-        table.refuse(table.text(header).is_null(), header, "cannot be left so. Fill it in.")
-    return zip(table.times(when).dt.date(), table.text(old), table.text(new), strict=True)
+    days = table.filled(when, table.times(when)).dt.date()
+    return zip(days, table.filled(old), table.filled(new), strict=True)
 
 
 def _before_rename(listings: list[Listing], day: date, old: str, new: str) -> Iterator[Listing]:

@@ -59,6 +59,7 @@ _NOT_A_NOUN = re.compile(
 _LEADS_TO_COUNT = re.compile(r"\b(?:ha[sd]|have|with|about|some|nearly|cuts?|hires?) \Z", re.I)
 _LATIN = re.compile(r"R\$|\b(?:de|del|el|los|las|que|en|em|da|uma|una|por|para|foi|fue)\b")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_MARK = re.compile(r"([.,])")
 _DIGIT = re.compile(r"\d")
 # Levels further apart than this, such as a share price and a year's sales, get a scale each.
 _ONE_SCALE = 1000
@@ -134,9 +135,8 @@ def _is_count(found: re.Match[str]) -> bool:
 
 
 def _amount(found: re.Match[str]) -> float | None:
-    digits = re.sub(r"\s", "", found["digits"])
-    *groups, last = re.split(r"[.,]", digits)
-    marks = re.findall(r"[.,]", digits)
+    pieces = _MARK.split("".join(found["digits"].split()))
+    (*groups, last), marks = pieces[::2], pieces[1::2]
     # A lone mark before three digits groups thousands only if it is the language's own.
     grouping = marks and len(set(marks)) == 1 and len(last) == 3 and groups[0] != "0"
     if not marks or (grouping and (len(marks) > 1 or (marks[0] == ".") == _is_latin(found))):
