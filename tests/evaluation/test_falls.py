@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from foreseal.evaluation.falls import search
-from foreseal.evaluation.periods import Track
-from foreseal.stats.timeline import DAY
+from foreseal.evaluation.periods import Performance
+from foreseal.record.moments import DAY
 
 
 def odd_track(rng):
@@ -17,7 +17,7 @@ def odd_track(rng):
     hit = (rng.random(n) < np.where(early, rng.choice([1, 0.9]), rng.choice([0, 0.5]))) * 1.0
     theirs = np.where(rng.random(n) < rng.choice([0, 0.5, 1]), np.nan, 0.5)
     hits = (hit, theirs) if rng.random() < 0.7 else ()
-    return Track(times, times, np.ones(n, bool), 1 - hit, theirs / 2, *hits)
+    return Performance(times, times, np.ones(n, bool), 1 - hit, theirs / 2, *hits)
 
 
 @pytest.mark.filterwarnings("error")
@@ -40,7 +40,9 @@ def test_a_fall_is_found_among_several_outcomes():
     times = np.arange(800) * DAY
     hit = (rng.random(800) < np.where(times < 500 * DAY, 0.8, 0.45)) * 1.0
     theirs = (rng.random(800) < 0.45) * 1.0
-    fall = search(Track(times, times, np.ones(800, bool), 1 - hit, 1 - theirs, hit, theirs), None)
+    fall = search(
+        Performance(times, times, np.ones(800, bool), 1 - hit, 1 - theirs, hit, theirs), None
+    )
     assert 470 < fall.estimate / DAY < 560
     assert fall.upper / DAY > 500
 
@@ -51,7 +53,7 @@ def test_remembered_prices_are_told_from_a_change_in_volatility(until, found):
     days = np.arange(620)
     move, noise = rng.standard_t(3, (2, 620)) * np.where(days < 150, 1, 8)
     guess = np.where(days < until, 0.7 * move, 0.2 * noise)
-    track = Track(days * DAY, days * DAY, np.ones(620, bool), abs(move - guess), abs(move))
+    track = Performance(days * DAY, days * DAY, np.ones(620, bool), abs(move - guess), abs(move))
     fall = search(track, None)
     assert (fall is not None) == found
     assert not found or abs(fall.estimate / DAY - until) < 30

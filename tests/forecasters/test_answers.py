@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foreseal.forecasters.answers import read_answer
-from foreseal.forecasters.interface import Target
-from foreseal.forecasters.statements import UnusableError
+from foreseal.forecasters.interface import Target, UnusableError
 
 MATCH = Target(labels=("H", "D", "A"))
 POINT = Target("point", ())

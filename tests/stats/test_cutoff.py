@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from foreseal.evaluation.periods import day_of
+from foreseal.record.moments import DAY, day_of
 from foreseal.stats.cutoff import find_fall
-from foreseal.stats.timeline import DAY, timeline
+from foreseal.stats.timeline import timeline
 
 
 def microseconds(days):

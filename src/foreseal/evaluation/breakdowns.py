@@ -13,7 +13,7 @@ from foreseal.evaluation.pairing import against_baseline, differences
 from foreseal.evaluation.schedule import column_named
 from foreseal.evaluation.tracks import Sheet, Track
 from foreseal.record import TIME
-from foreseal.record.moments import from_micros
+from foreseal.record.moments import DAY, from_micros
 from foreseal.scores.probability import Floats, Indices
 from foreseal.stats.comparison import FEWEST_UNITS
 
@@ -91,7 +91,7 @@ def _by_period(sheet: Sheet, period: str) -> Grouping:
 
 
 def _readable_periods(sheet: Sheet, track: Track) -> Grouping:
-    days = np.ptp(track.asked_at) / 86_400e6 if len(track) else 0
+    days = np.ptp(track.asked_at) / DAY if len(track) else 0
     lengths = {"day": 1, "week": 7, "month": 30, "quarter": 91}
     fitting = (period for period, length in lengths.items() if days / length < _CHART_PERIODS)
     return _by_period(sheet, next(fitting, "year"))

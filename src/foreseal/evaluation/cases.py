@@ -8,6 +8,7 @@ from foreseal.evaluation import lookahead
 from foreseal.evaluation.findings import Role, Timing
 from foreseal.evaluation.lookahead import Lookahead
 from foreseal.evaluation.pairing import Comparison, against_baseline, against_constant, differences
+from foreseal.evaluation.periods import Performance
 from foreseal.evaluation.tracks import Sheet, Track
 from foreseal.scores import probability
 from foreseal.scores.probability import Floats
@@ -114,7 +115,7 @@ def _audit(track: Track, *, guided: bool, searched: bool) -> Lookahead:
     )
 
 
-def _for_audit(track: Track, guided: bool) -> lookahead.Track:
+def _for_audit(track: Track, guided: bool) -> Performance:
     def theirs(values: Floats) -> Floats | None:
         if not guided or len(values) == len(track):
             return values if guided else None
@@ -125,8 +126,8 @@ def _for_audit(track: Track, guided: bool) -> lookahead.Track:
     times = track.asked_at, track.resolved_at, track.answered
     forecast, baseline = track.forecast, track.baseline
     if not track.sheet.record.labels:
-        return lookahead.Track(*times, track.loss, theirs(baseline.loss))
-    return lookahead.Track(
+        return Performance(*times, track.loss, theirs(baseline.loss))
+    return Performance(
         *times,
         loss=track.brier,
         baseline_loss=theirs(baseline.brier),

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from foreseal.evaluation.periods import Track, end_of
+from foreseal.evaluation.periods import Performance
+from foreseal.record.moments import end_of
 from foreseal.stats.calibration import Floats
 from foreseal.stats.cutoff import Fall, locate
 from foreseal.stats.timeline import Series, Timeline, best_break, timeline
@@ -23,7 +24,7 @@ _GUIDE_SHARE = 0.4
 _RECALL_GAIN = 0.3
 
 
-def search(track: Track, declared: date | None) -> Fall | None:
+def search(track: Performance, declared: date | None) -> Fall | None:
     """Search a track that is in order: its right answers first, since they place a fall best."""
     if not len(track.loss):
         return None

@@ -5,11 +5,9 @@ from datetime import date
 from typing import Literal
 
 from foreseal.evaluation.falls import search
-from foreseal.evaluation.periods import Period, Track, day_of, end_of, half_years, sides
+from foreseal.evaluation.periods import Performance, Period, half_years, sides
 from foreseal.protocol import MARGIN_DAYS, Profile
-from foreseal.stats.timeline import DAY
-
-__all__ = ["Lookahead", "Period", "Track", "audit", "day_of"]
+from foreseal.record.moments import DAY, day_of, end_of
 
 # A record that ends this soon after a declared cutoff may be remembered from end to end.
 _LONGEST_LAG_DAYS = 730
@@ -103,7 +101,12 @@ class Lookahead:
 
 
 def audit(
-    track: Track, profile: Profile, *, timing: str, timed: bool = True, is_baseline: bool = False
+    track: Performance,
+    profile: Profile,
+    *,
+    timing: str,
+    timed: bool = True,
+    is_baseline: bool = False,
 ) -> Lookahead:
     """Find the clean window of one forecaster."""
     known = Lookahead(declared=profile.cutoff, recalls_until=profile.recalls_until)
@@ -126,7 +129,7 @@ def audit(
     return _with_summaries(found, track) if timed else found
 
 
-def _searched(known: Lookahead, track: Track, *, remembers: bool, timed: bool) -> Lookahead:
+def _searched(known: Lookahead, track: Performance, *, remembers: bool, timed: bool) -> Lookahead:
     # A model that declines what it cannot recall shows its cutoff by that; an outage shows none.
     if not remembers and not track.answered.all():
         track = track.take(track.answered)
@@ -147,7 +150,7 @@ def _searched(known: Lookahead, track: Track, *, remembers: bool, timed: bool) -
     )
 
 
-def _only_further_ahead(track: Track, split: int) -> bool:
+def _only_further_ahead(track: Performance, split: int) -> bool:
     """Whether the outcomes after a fall are the far, hard ones of questions asked before it."""
     horizon, late = track.resolved - track.asked, track.resolved > split
     is_further = horizon[late].mean() > _FURTHER * horizon[~late].mean()
@@ -165,7 +168,7 @@ def _with_margin(day: date) -> date:
     return day_of(end_of(day) + MARGIN_DAYS * DAY - 1)
 
 
-def _with_summaries(found: Lookahead, track: Track) -> Lookahead:
+def _with_summaries(found: Lookahead, track: Performance) -> Lookahead:
     split = found.declared or found.estimate
     before, after = sides(track, split) if split else (None, None)
     found = replace(found, split_at=split, before=before, after=after, periods=half_years(track))
@@ -174,7 +177,7 @@ def _with_summaries(found: Lookahead, track: Track) -> Lookahead:
     return found
 
 
-def _recalls_to_the_end(track: Track, before: Period | None, after: Period | None) -> bool:
+def _recalls_to_the_end(track: Performance, before: Period | None, after: Period | None) -> bool:
     """Memory that outlasts the record shows no fall: only skill that stays at recall's level."""
     if not (before and after) or before.n < _FEWEST_REMEMBERED:
         return False

@@ -1,22 +1,21 @@
 """One forecaster's rows in time order, and their summaries by period."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foreseal.record.moments import day_of, end_of
 from foreseal.stats.accuracy import wilson_interval
 from foreseal.stats.calibration import Floats
-from foreseal.stats.timeline import DAY
 
 CONFIDENT = 0.8
-_EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
-class Track:
+class Performance:
     """One forecaster's scored rows, with missing and late answers scored as uniform."""
 
     # Microseconds since 1970.
@@ -32,11 +31,11 @@ class Track:
     # The largest probability of each forecast.
     confidence: Floats | None = None
 
-    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Track":
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Performance":
         columns = (None if column is None else column[rows] for column in vars(self).values())
-        return Track(*columns)  # type: ignore[arg-type]
+        return Performance(*columns)  # type: ignore[arg-type]
 
-    def in_order(self) -> "Track":
+    def in_order(self) -> "Performance":
         """Sorted by when outcomes became known, which is what decides whether one is remembered."""
         if (self.resolved[1:] >= self.resolved[:-1]).all():
             return self
@@ -61,31 +60,21 @@ class Period:
     high: float | None = None
 
 
-def day_of(microseconds: int) -> date:
-    days = int(microseconds // DAY)
-    return _EPOCH + timedelta(min(max(days, (date.min - _EPOCH).days), (date.max - _EPOCH).days))
-
-
-def end_of(day: date) -> int:
-    """The first microsecond after `day`."""
-    return (day.toordinal() - _EPOCH.toordinal() + 1) * DAY
-
-
-def half_years(track: Track) -> tuple[Period, ...]:
+def half_years(track: Performance) -> tuple[Period, ...]:
     """Summarise a track that is in order, leaving out half-years with no questions."""
     first, last = day_of(track.resolved[0]), day_of(track.resolved[-1])
     months = np.arange(f"{first.year:04}-01", str(np.datetime64(last, "M") + 7), 6, dtype="M8[M]")
     return tuple(filter(None, _periods(track, months.astype("datetime64[us]").view(np.int64))))
 
 
-def sides(track: Track, day: date) -> tuple[Period | None, Period | None]:
+def sides(track: Performance, day: date) -> tuple[Period | None, Period | None]:
     """Summarise the questions that had resolved by the end of `day`, and the rest."""
     first, last, cut = int(track.resolved[0]), int(track.resolved[-1]) + 1, end_of(day)
     before, after = _periods(track, np.array([first, min(max(cut, first), last), last]))
     return before, after
 
 
-def _periods(track: Track, edges: NDArray[np.int64]) -> list[Period | None]:
+def _periods(track: Performance, edges: NDArray[np.int64]) -> list[Period | None]:
     rows = np.searchsorted(track.resolved, edges)
     counts = np.diff(rows)
     starts, sizes = rows[:-1][counts > 0], counts[counts > 0]

@@ -12,6 +12,7 @@ from foreseal.evaluation.forms import SCALED, scoring_for
 from foreseal.evaluation.numeric import point_scores
 from foreseal.evaluation.schedule import Times, as_slice, schedule_of
 from foreseal.protocol import Protocol
+from foreseal.read.headers import loose
 from foreseal.record import Record
 from foreseal.scores import probability
 from foreseal.scores.probability import Floats, Indices
@@ -239,7 +240,7 @@ def _score_name(wanted: str | None, known: list[str]) -> str:
         return known[0]
     for name in known:
         # The root of a mean has no value for each row. It ranks as the mean does.
-        if _letters(name) == _letters(wanted).replace("rmse", "mse"):
+        if loose(name) == loose(wanted).replace("rmse", "mse"):
             return name
     raise InputError(f"A verdict cannot rest on the score {wanted!r}. Use {' or '.join(known)}.")
 
@@ -249,12 +250,8 @@ def _baseline_name(wanted: str | None, known: list[str]) -> str:
         return known[0]
     if wanted in known:
         return wanted
-    alike = {name for name in known if _letters(name) == _letters(wanted)}
+    alike = {name for name in known if loose(name) == loose(wanted)}
     if len(alike) == 1:
         return alike.pop()
     listed = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
     raise InputError(f"The baseline {wanted!r} is not in the record. Use one of: {listed}.")
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))

@@ -5,12 +5,9 @@ import re
 from decimal import Decimal
 from itertools import pairwise
 
-from foreseal.forecasters.interface import Target
+from foreseal.forecasters.interface import Target, UnusableError
 from foreseal.forecasters.prompts import answer_keys
-from foreseal.forecasters.statements import AMOUNT, PROBABILITY, Number, UnusableError, keyed
-
-# Three shares rounded to two places can miss 1 by this much.
-_ROUNDING = 0.0151
+from foreseal.forecasters.statements import AMOUNT, PROBABILITY, Number, keyed
 
 _SPELLINGS = str.maketrans("−’％：", "-'%:")
 _BREAKS_OFF = re.compile(
@@ -37,7 +34,7 @@ def read_answer(reply: str, target: Target) -> tuple[float, ...]:
         return _quantiles(text, target)
     if len(target.labels) == 2:
         return (_binary(text, target),)
-    return _summing_to_one(text, [label.lower() for label in target.labels])
+    return _by_label(text, target)
 
 
 def final_text(reply: str) -> str:
@@ -56,19 +53,16 @@ def _binary(text: str, target: Target) -> float:
         sure = _probability(confidence)
         return sure if side == yes else float(1 - Decimal(str(sure)))
     if not number and _keyed(text, yes) and _keyed(text, no):
-        return _summing_to_one(text, [no, yes])[1]
+        return _by_label(text, target)[0]
     probability = _probability(number or PROBABILITY.concluded(text))
     if side == no and probability > 0.5:
         raise UnusableError(f"after {no!r}, {probability:g} could be the chance of either side")
     return probability
 
 
-def _summing_to_one(text: str, labels: list[str]) -> tuple[float, ...]:
-    shares = [_probability(_required(text, label)) for label in labels]
-    total = math.fsum(shares)
-    if abs(total - 1) > _ROUNDING:
-        raise UnusableError(f"the probabilities add up to {total:g}")
-    return tuple(share / total for share in shares)
+def _by_label(text: str, target: Target) -> tuple[float, ...]:
+    numbers = (_required(text, label.lower()) for label in target.labels)
+    return target.values_from_shares([_probability(number) for number in numbers])
 
 
 def _quantiles(text: str, target: Target) -> tuple[float, ...]:

@@ -10,10 +10,9 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from foreseal.forecasters.answers import read_answer
-from foreseal.forecasters.interface import Context, Forecast, Target
+from foreseal.forecasters.interface import Context, Forecast, Target, UnusableError
 from foreseal.forecasters.language import LanguageModel, Prompting
 from foreseal.forecasters.prompts import json_format, json_schema
-from foreseal.forecasters.statements import UnusableError
 from foreseal.protocol import Profile
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """What a forecaster is given, and what it gives back."""
 
+import math
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,13 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from foreseal.protocol import Profile
 from foreseal.record import BINARY, Form, forecast_columns
 from foreseal.study.settings import Settings
+
+# Three probabilities, each rounded to two decimals, can be this far from summing to 1.
+_ROUNDING = 0.0151
+
+
+class UnusableError(ValueError):
+    """An answer holds no forecast. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,13 @@ class Target:
     def values(self, probabilities: Sequence[float]) -> tuple[float, ...]:
         """Turn one probability for each label into one for each column."""
         return tuple(probabilities[1:] if len(self.labels) == 2 else probabilities)
+
+    def values_from_shares(self, shares: Sequence[float]) -> tuple[float, ...]:
+        """As `values`, for stated probabilities, which must sum to 1 but for their rounding."""
+        total = math.fsum(shares)
+        if abs(total - 1) > _ROUNDING:
+            raise UnusableError(f"the probabilities add up to {total:g}")
+        return self.values([share / total for share in shares])
 
 
 class Question(NamedTuple):

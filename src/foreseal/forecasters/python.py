@@ -30,8 +30,6 @@ from foreseal.forecasters.user_code import UserCode
 from foreseal.protocol import Profile
 from foreseal.study.settings import Settings
 
-# Three probabilities, each rounded to two decimals, can be this far from summing to 1.
-_ROUNDING = 0.0151
 # A fault is placed at the last line that ran outside Python's own library and installed packages.
 _NOT_THE_USERS = ("<", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
@@ -144,12 +142,7 @@ def _values(answer: Any, target: Target) -> tuple[float, ...]:
 def _probabilities(numbers: list[float], target: Target) -> tuple[float, ...]:
     if not all(0 <= number <= 1 for number in numbers):
         raise ValueError("a probability is outside 0 to 1")
-    if len(numbers) == 1:
-        return tuple(numbers)
-    total = math.fsum(numbers)
-    if abs(total - 1) > _ROUNDING:
-        raise ValueError(f"the probabilities sum to {total:g}")
-    return target.values([number / total for number in numbers])
+    return tuple(numbers) if len(numbers) == 1 else target.values_from_shares(numbers)
 
 
 def _described(error: BaseException) -> str:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import orjson
 
+from foreseal.forecasters.interface import UnusableError
+
 _DIGITS = r"[-+]?(?:\d{1,20}(?:[.,]\d{1,25}){0,5}|[.,]\d{1,25})(?:e[-+]?\d{1,3})?"
 _PERCENT = r" ?(?:\\?%|per ?cent\b|por c[ie]+nto\b)"
 _NUMBER = rf"(?<![\w.])(?P<number>{_DIGITS})(?![.,]?\d|\w)(?P<percent>{_PERCENT})?+"
@@ -52,10 +54,6 @@ _DOUBT = re.compile(
 )
 _RANGE_START = re.compile(r"\d%? ?(?:[-–—/]|to|or|and) ?\Z")
 _CLOSING_LETTERS = 2000
-
-
-class UnusableError(ValueError):
-    """The reply holds no forecast. The message says why."""
 
 
 class Number(NamedTuple):

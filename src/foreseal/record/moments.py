@@ -1,8 +1,9 @@
 """Single times, to and from the microseconds since 1970 in which arrays hold them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = 86_400_000_000
 
 
 def to_micros(moment: datetime) -> int:
@@ -16,3 +17,14 @@ def from_micros(micros: int) -> datetime:
     (-1, '1969-12-31T23:59:59.999999+00:00')
     """
     return EPOCH + timedelta(microseconds=int(micros))
+
+
+def day_of(micros: int) -> date:
+    """A time beyond the calendar falls on its first or last day."""
+    ordinal = EPOCH.toordinal() + int(micros // DAY)
+    return date.fromordinal(min(max(ordinal, 1), date.max.toordinal()))
+
+
+def end_of(day: date) -> int:
+    """The first microsecond after `day`."""
+    return (day.toordinal() - EPOCH.toordinal() + 1) * DAY

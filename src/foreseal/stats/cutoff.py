@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from foreseal.record.moments import DAY
 from foreseal.stats.calibration import Floats, running_total
-from foreseal.stats.timeline import DAY, Series, Timeline, best_break, dependence, timeline
+from foreseal.stats.timeline import Series, Timeline, best_break, dependence, timeline
 
 # The share of the memory that is left where the grey zone starts and ends: steps, then fades.
 _SHAPES = np.array([(0.8, 0.8), (0.6, 0.6), (0.4, 0.4), (1.0, 0.0), (0.6, 0.0)])

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from foreseal.record.moments import DAY
 from foreseal.stats.calibration import Floats, running_total
 from foreseal.stats.distributions import normal_sf, t_sf
 
-DAY = 86_400_000_000
 _STRETCHES = 128
 # Each side of a break needs this many rows.
 _FEWEST_ROWS = 8

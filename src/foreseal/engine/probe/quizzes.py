@@ -13,7 +13,7 @@ import orjson
 import polars as pl
 
 from foreseal.forecasters.answers import final_text
-from foreseal.forecasters.statements import UnusableError
+from foreseal.forecasters.interface import UnusableError
 from foreseal.kinds.questions.bank import Item
 from foreseal.kinds.questions.closes import CLOSE, DATE
 from foreseal.kinds.questions.entities import TICKER

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from foreseal.engine.probe.quizzes import Quiz
-from foreseal.evaluation.lookahead import day_of
+from foreseal.record.moments import day_of, to_micros
 from foreseal.stats.accuracy import accuracy
 from foreseal.stats.cutoff import find_fall
 
@@ -62,7 +62,7 @@ class Recall:
 
     def end(self) -> date | None:
         """Return the latest that recall may end, or None if it is not seen to end."""
-        times = np.array([round(quiz.at.timestamp() * 1e6) for quiz in self.quizzes])
+        times = np.array([to_micros(quiz.at) for quiz in self.quizzes])
         fall = find_fall(times, np.array(self.hits, dtype=float))
         if fall is None or self.after(day_of(fall.upper)).beats_chance:
             return None
