@@ -21,6 +21,7 @@ AFTERNOON = [
     "31.03.2024 16:05 CEST",
     "Sun, 31 Mar 2024 14:05:00 GMT",
     "Sun Mar 31 14:05:00 UTC 2024",
+    "Sun Mar 31 2024 16:05:00 GMT+0200 (Central European Summer Time)",
     "March 31st, 2024 at 2:05 PM",
     "31 de março de 2024 14:05",
     "31 de marzo de 2024, 14:05",

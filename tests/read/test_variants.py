@@ -80,6 +80,9 @@ VARIANTS = {
     "empty rows": CLEAN.replace("\nq3,", "\n\n,,,,,\n   \nq3,") + "\n\n",
     "repeated header": as_csv(ROWS[:10]) + as_csv(ROWS[10:]),
     "total and source": CLEAN + "Total,,,,19.3,\nSource: our own work\n",
+    "a name in other letters": CLEAN.replace("José Müller", "JOSÉ MÜLLER.", 2).replace(
+        "q5,José Müller", "q5,josé müller"
+    ),
     "units": CLEAN.replace("\n", "\n,,(UTC),(UTC),-,\n", 1),
     "markdown fence": f"```csv\n{CLEAN}```\n",
     "surplus empty fields": CLEAN.replace("no\n", "no,,,\n"),
@@ -146,3 +149,25 @@ def test_a_large_file_whose_columns_are_kept_as_codes(saved, monkeypatch):
 def test_rows_that_are_set_aside_are_counted(saved):
     record = read_record(saved(VARIANTS["total and source"]))
     assert record.left_out == {"rows of units, totals or notes": 2}
+
+
+@pytest.mark.parametrize(
+    ("rows", "names"),
+    [
+        ("1,gpt 1,GPT 2,gpt", ["gpt", "GPT"]),
+        ("1,aB3x 2,Ab3X", ["aB3x", "Ab3X"]),
+        ("1,GPT 2,gpt 3,gpt 1,ref 1,Ref", ["gpt", "ref", "Ref"]),
+    ],
+)
+def test_names_that_differ_in_case_stay_apart_where_they_must_be_two(saved, rows, names):
+    lines = ["question,forecaster,p,outcome", *(f"{row},0.6,1" for row in rows.split())]
+    assert read_record(saved("\n".join(lines))).forecasters == names
+
+
+@pytest.mark.parametrize(
+    ("footer", "questions"),
+    [("Total,1.8,2", 3), ("Sum,1.8,2\nAverage,0.60,0.67", 3), ("Total,0.3,1", 4)],
+)
+def test_a_full_last_row_is_a_total_only_if_it_adds_up(saved, footer, questions):
+    record = read_record(saved(f"question,p,outcome\na,0.5,1\nb,0.9,1\nc,0.4,0\n{footer}\n"))
+    assert record.frame.height == questions

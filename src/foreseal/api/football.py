@@ -9,10 +9,12 @@ from foreseal.kinds.catalog import load_data
 from foreseal.kinds.football.data import FootballData
 from foreseal.kinds.football.explanation import explanation, find_match
 from foreseal.kinds.football.models.goal_model import GoalModel
+from foreseal.progress import progress
 from foreseal.protocol import Exhibit
 from foreseal.study import load_study
 
 
+@progress("Explaining")
 def explain(study: str | Path, match: str, forecaster: str | None = None) -> Exhibit:
     """Show the matches used, their weight, both λ and the score grid behind one forecast.
 

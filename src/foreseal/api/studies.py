@@ -62,6 +62,7 @@ def audit(study: str | Path) -> Exhibit:
     return load_data(load_study(study)).audit()
 
 
+@progress("Registering")
 def register(study: str | Path) -> Registered:
     """Freeze a study's protocol in its ledger. Registering it again unchanged adds nothing."""
     now = datetime.now(UTC)

@@ -4,9 +4,11 @@ import re
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from foreseal.read.cells import PADDING, by_distinct
+from foreseal.read.cells import PADDING, CellError, by_distinct
+from foreseal.read.numbers import parse_numbers
 
 _UNIT = re.compile(r"(?i)[-–—=:%$€£]+|\(.*\)|\[.*\]|usd|eur|utc|percent|yyyy\W?mm\W?dd")
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|(sum|suma|soma|average|mean|promedio|média):?")
@@ -34,8 +36,9 @@ def margin_sizes(frame: pl.DataFrame) -> tuple[int, int]:
     top = _filled(frame.row(0))
     units = bool(_UNIT.fullmatch(top[0])) and not re.search(r"\d", "".join(top))
     usual = len(_filled(frame.row(int(units))))
-    last = (frame.row(-n) for n in range(1, min(frame.height, _MOST_FOOTER_ROWS)))
-    return int(units), len(list(takewhile(lambda row: _is_footer(row, usual), last)))
+    last = (frame.height - n for n in range(1, min(frame.height, _MOST_FOOTER_ROWS)))
+    footers = takewhile(lambda at: _is_footer(frame.row(at), usual) or _sums_up(frame, at), last)
+    return int(units), len(list(footers))
 
 
 def _is_filler(cells: pl.Series) -> pl.Series:
@@ -56,3 +59,26 @@ def _is_footer(row: tuple[Any, ...], usual: int) -> bool:
         return not any(map(str.isalpha, "".join(cells[1:])))
     alone = len(cells) == 1 and usual > 2 and bool(_filled(row[:1]))
     return bool(_NOTE.match(cells[0]) or (alone and _SENTENCE.fullmatch(cells[0])))
+
+
+def _sums_up(frame: pl.DataFrame, index: int) -> bool:
+    """A full row may be a forecaster called "mean", so its figures must be those of the rest."""
+    label, *cells = frame.row(index)
+    if not _TOTAL.fullmatch(str(label).strip(PADDING)):
+        return False
+    labels, *columns = frame.head(index + 1).cast(pl.String).get_columns()
+    is_data = ~labels.str.strip_chars(PADDING).str.contains(f"^(?:{_TOTAL.pattern})$")
+    if (labels == label).sum() > 1 or not all(cells):
+        return False
+    try:
+        numbers = [parse_numbers(column, None) for column in columns]
+    except CellError:
+        return False
+    return all(_is_summary(each[-1], each.filter(is_data).drop_nulls()) for each in numbers)
+
+
+def _is_summary(figure: float | None, above: pl.Series) -> bool:
+    if figure is None or above.is_empty():
+        return False
+    summaries = np.array([above.sum(), above.mean(), len(above)], dtype=float)
+    return bool(np.isclose(figure, summaries, rtol=0.005, atol=0.005).any())

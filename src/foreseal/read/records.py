@@ -18,6 +18,7 @@ from foreseal.read.facts import Conventions
 from foreseal.read.headers import loose
 from foreseal.read.parts import Part, Reading
 from foreseal.read.roles import EXPECTED, Columns, checked_columns
+from foreseal.read.spellings import with_one_spelling
 from foreseal.read.table import Source, read_table
 from foreseal.read.times import Order
 from foreseal.record import Record, make_record
@@ -53,7 +54,7 @@ def read_record(
             step.done += 1
         layout = parts[0].layout
         record = make_record(
-            _stacked(parts),
+            with_one_spelling(_stacked(parts)),
             form=layout.form,
             labels=layout.labels,
             levels=layout.levels,

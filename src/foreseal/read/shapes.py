@@ -30,7 +30,7 @@ _CLOCK = re.compile(
     r"(?P<clock>(?<![\d:])\d{1,2}:\d\d(?P<seconds>:\d\d)?|(?<=\dT)\d{6})(?P<fraction>\.\d+)?"
     r"(?P<half>" + HALF_DAY + ")?"
     r"(?P<zone> ?(?P<name>[A-Zz]{1,4})? ?(?:(?P<hours>[-+]\d\d?)(?::?(?P<minutes>\d\d))?)?)"
-    r"(?=$| \d{4}$)"
+    r"(?=$| \d{4}$| \(\D+\)$)"
 )
 UNREADABLE = "is not a date or time. Write it like 2024-03-31 or 2024-03-31T14:00Z."
 _CODES = {"dmy": ("%d", "%m", "%y"), "mdy": ("%m", "%d", "%y"), "ymd": ("%y", "%m", "%d")}
