@@ -14,6 +14,11 @@ FORESEAL = Path(sys.executable).with_name("foreseal")
 class Ratio:
     """One comparison. The target is the least `theirs / ours` that meets the goal."""
 
+    HEADING = (
+        "| Job | foreseal | Compared with | Its figure | Ratio | Goal | Met |\n"
+        "|---|---:|---|---:|---:|---:|---|"
+    )
+
     job: str
     ours: float
     peer: str
@@ -22,8 +27,14 @@ class Ratio:
     unit: str = "s"
 
     @property
-    def times_better(self):
-        return self.theirs / self.ours
+    def is_met(self):
+        return self.theirs / self.ours >= self.target
+
+    @property
+    def cells(self):
+        ours, theirs = (f"{figure:.4g} {self.unit}" for figure in (self.ours, self.theirs))
+        ratios = (f"{ratio:.3g}×" for ratio in (self.theirs / self.ours, self.target))
+        return [self.job, ours, self.peer, theirs, *ratios]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foreseal.scores.probability import Floats
 from foreseal.stats.accuracy import wilson_interval
 from foreseal.stats.calibration import (
-    Floats,
     Tally,
     cells,
     consistency_band,

@@ -7,7 +7,7 @@ import numpy as np
 
 from foreseal.evaluation.periods import Performance
 from foreseal.record.moments import end_of
-from foreseal.stats.calibration import Floats
+from foreseal.scores.probability import Floats
 from foreseal.stats.cutoff import Fall, locate
 from foreseal.stats.timeline import Series, Timeline, best_break, timeline
 

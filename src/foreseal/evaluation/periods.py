@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreseal.record.moments import day_of, end_of
+from foreseal.scores.probability import Floats
 from foreseal.stats.accuracy import wilson_interval
-from foreseal.stats.calibration import Floats
 
 CONFIDENT = 0.8
 

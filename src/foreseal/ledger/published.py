@@ -11,7 +11,7 @@ from foreseal.errors import InputError
 from foreseal.hashing import as_json
 from foreseal.ledger.access import FORMAT, refuse_newer
 from foreseal.protocol import Protocol
-from foreseal.read.writing import unguarded
+from foreseal.read.writing import as_times, unguarded
 from foreseal.record import TIME, Form, Record, make_record
 
 ColumnType = Literal["text", "number", "integer", "boolean", "time"]
@@ -125,7 +125,7 @@ def record_of(table: pl.DataFrame, shape: Shape) -> Record:
 def _typed(name: str, dtype: pl.DataType) -> pl.Expr:
     cells = pl.selectors.by_name(name).as_expr()
     if dtype == TIME:
-        return cells.str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="us", time_zone="UTC")
+        return as_times(cells)
     if dtype == pl.Boolean:
         return cells.replace_strict({"true": True, "false": False}, return_dtype=dtype)
     return unguarded(cells).alias(name) if dtype == pl.String else cells.cast(dtype)

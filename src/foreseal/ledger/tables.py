@@ -10,6 +10,7 @@ from polars._typing import PolarsDataType
 from foreseal.ledger.checks import blaming
 from foreseal.ledger.store import END, Block, Ledger
 from foreseal.ledger.versions import Version
+from foreseal.read.writing import as_times
 from foreseal.record import TIME
 
 Schema = Mapping[str, PolarsDataType]
@@ -83,10 +84,7 @@ def _typed(numbers: list[int], lines: bytes, schema: Schema) -> pl.DataFrame:
     times = [name for name, dtype in schema.items() if dtype == TIME]
     stored = {**schema, **dict.fromkeys(times, pl.String)}
     frame = pl.read_ndjson(lines, schema=stored) if numbers else pl.DataFrame(schema=stored)
-    return frame.with_columns(
-        pl.col(times).str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="us", time_zone="UTC"),
-        entry=pl.Series(numbers, dtype=pl.Int64),
-    )
+    return frame.with_columns(as_times(pl.col(times)), entry=pl.Series(numbers, dtype=pl.Int64))
 
 
 def _latest(blocks: Sequence[Block], schema: Schema, key: list[str]) -> pl.DataFrame:

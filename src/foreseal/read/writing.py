@@ -9,6 +9,7 @@ from foreseal.record import BINARY, Record
 # Quotes that were there already count as part of the lead, so that guarding can be undone.
 _FORMULA = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+_TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
@@ -27,12 +28,17 @@ def unguarded(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
+def as_times(text: pl.Expr) -> pl.Expr:
+    """Read times as foreseal writes them, in a CSV file or a ledger."""
+    return text.str.to_datetime(_TIME_FORMAT, time_unit="us", time_zone="UTC")
+
+
 def csv_bytes(frame: pl.DataFrame) -> bytes:
     """A frame as UTF-8 CSV, with its text and headers guarded. Its times must be in UTC."""
     safe = frame.with_columns(guarded(pl.nth(place).cast(pl.String)) for place in _texts(frame))
     headers = pl.Series(frame.columns, dtype=pl.String).to_frame().select(guarded(pl.first()))
     safe.columns = headers.to_series().to_list()
-    return safe.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
+    return safe.write_csv(datetime_format=_TIME_FORMAT).encode()
 
 
 def template_bytes(forecast_columns: Iterable[str]) -> bytes:

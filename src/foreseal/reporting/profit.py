@@ -10,12 +10,11 @@ from foreseal.reporting import plots
 from foreseal.reporting.blocks import Gallery, Section
 from foreseal.reporting.chart import Chart, line_chart
 from foreseal.reporting.figures import Format, counted, is_finite, number, percent
+from foreseal.reporting.summary import MOST_SENTENCES
 from foreseal.reporting.table import Table
 from foreseal.stats.profit import Range
 
 _BASIS_POINTS = 10_000
-# With more forecasters than this, the tables speak for them.
-_MOST_SENTENCES = 8
 _POSITIONS = {
     "proportional": "The position is (p - 0.5) x 2, or long or short in full on a price.",
     "sign": "The position is long or short in full.",
@@ -74,7 +73,7 @@ def _registration(registered: bool) -> str:
 
 def _said(forecasters: Mapping[str, Profit | Stakes]) -> list[str]:
     said = [f"{name}: {each.sentence}" for name, each in forecasters.items() if each.verdict]
-    return said if len(said) <= _MOST_SENTENCES else []
+    return said if len(said) <= MOST_SENTENCES else []
 
 
 def _returns(found: Trading) -> Table:

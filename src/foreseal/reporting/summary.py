@@ -17,6 +17,8 @@ from foreseal.reporting.figures import (
 )
 from foreseal.reporting.table import Table
 
+# With more forecasters than this, the tables speak for them.
+MOST_SENTENCES = 8
 VERDICTS = ("better", "worse", "undecided", "contaminated")
 SHARES: dict[str, Format] = dict.fromkeys(("accuracy", "coverage"), percent)
 _TRUST = {

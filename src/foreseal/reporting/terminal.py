@@ -11,6 +11,7 @@ from foreseal.evaluation.findings import Findings
 from foreseal.protocol import Exhibit, Protocol
 from foreseal.reporting import summary
 from foreseal.reporting.figures import counted, printable, width
+from foreseal.reporting.summary import MOST_SENTENCES
 from foreseal.reporting.table import Column, Table
 
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 _GAP = "  "
 _WIDEST_PROSE = 100
-# With more forecasters than this, the tables speak for them.
-_MOST_SENTENCES = 8
 
 
 class _Title(str):
@@ -87,7 +86,7 @@ def _evaluation(findings: Findings, protocol: Protocol) -> Iterator[str]:
     yield ""
     yield from _sentences(findings)
     for kind, trust, names in summary.timings(findings):
-        whose = ", ".join(names) if len(names) <= _MOST_SENTENCES else f"{len(names)} forecasters"
+        whose = ", ".join(names) if len(names) <= MOST_SENTENCES else f"{len(names)} forecasters"
         yield from _prose(f"Timing{f' of {whose}' if whose else ''}: {kind}. {trust}", "  ")
     if findings.limits:
         yield from ("", _Title("Limits of this evidence"))
@@ -97,7 +96,7 @@ def _evaluation(findings: Findings, protocol: Protocol) -> Iterator[str]:
 
 def _sentences(findings: Findings) -> Iterator[str]:
     judged = [each for each in findings.forecasters.values() if each.role == "forecaster"]
-    if len(judged) <= _MOST_SENTENCES:
+    if len(judged) <= MOST_SENTENCES:
         for each in judged:
             yield from _prose(f"{each.name}: {each.sentence} {summary.provisos(each)}", "  ")
         return

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from foreseal.scores.probability import Floats, Indices
 
 _RESAMPLES = 200
 _SEED = 20_210_223

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreseal.record.moments import DAY
-from foreseal.stats.calibration import Floats, running_total
+from foreseal.scores.probability import Floats
+from foreseal.stats.calibration import running_total
 from foreseal.stats.timeline import Series, Timeline, best_break, dependence, timeline
 
 # The share of the memory that is left where the grey zone starts and ends: steps, then fades.

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreseal.record.moments import DAY
-from foreseal.stats.calibration import Floats, running_total
+from foreseal.scores.probability import Floats
+from foreseal.stats.calibration import running_total
 from foreseal.stats.distributions import normal_sf, t_sf
 
 _STRETCHES = 128

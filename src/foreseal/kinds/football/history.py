@@ -12,7 +12,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from foreseal.record.moments import to_micros
+from foreseal.scores.probability import Floats
+
 Codes = NDArray[np.int64]
 
 # What is counted for each side, in the order of the last axis of `Past.tallies`.
@@ -87,7 +89,7 @@ class History:
 
     def until(self, moment: datetime) -> Past:
         """Return the results that were available at or before a moment."""
-        known = bisect_right(self._known_at, round(moment.timestamp() * 1e6))
+        known = bisect_right(self._known_at, to_micros(moment))
         past = self._last
         if past is None or len(past) != known:
             past = self._last = self._first(known)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,8 @@ import polars as pl
 from foreseal.hashing import to_json
 from foreseal.kinds.football.history import Past
 from foreseal.read.headers import loose
+from foreseal.record.moments import EPOCH
 
-_EPOCH = date(1970, 1, 1).toordinal()
 _FORM_MATCHES = 10
 
 
@@ -33,7 +33,7 @@ class MatchView:
         self.neutral: bool = fixture["neutral"]
         self.past = past
         # The day of the seal, counted from 1970, from which the age of each result is measured.
-        self.today = seal.toordinal() - _EPOCH
+        self.today = seal.toordinal() - EPOCH.toordinal()
         # Each side's place in `past.names`, or None if it has yet to play.
         self.codes = tuple(
             code if (code := codes.get(name, len(codes))) < len(past.names) else None

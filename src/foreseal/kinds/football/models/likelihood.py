@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreseal.kinds.football.history import Floats, Window
+from foreseal.kinds.football.history import Window
+from foreseal.scores.probability import Floats
 
 LEVEL, ADVANTAGE, RHO = -3, -2, -1
 # The error that is left after a step this small is about 1e-9.
