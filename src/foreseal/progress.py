@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-_QUIET_SECONDS = 1.0
+_QUIET_SECONDS = 0.7
 _REFRESH_SECONDS = 0.1
 
 

@@ -1,4 +1,8 @@
 import json
+import signal
+import subprocess
+import sys
+import time
 from datetime import date
 
 import polars as pl
@@ -272,3 +276,18 @@ def test_an_unknown_baseline_is_refused_before_anything_is_written(tmp_path, bas
     with pytest.raises(foreseal.InputError, match=f"for `baseline`. Did you mean `{meant}`"):
         foreseal.run(lab.study)
     assert not lab.study.with_suffix(".ledger").exists()
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_server(tmp_path):
+    with chat_server(lambda _: Reply("0.5", delay=600)) as server:
+        command = [sys.executable, "-m", "foreseal", "run", Lab(tmp_path, chat(server)).study]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+            while not server.calls and run.poll() is None:
+                time.sleep(0.01)
+            time.sleep(0.2)
+            run.send_signal(signal.SIGINT)
+            try:
+                said = run.communicate(timeout=30)[1]
+            finally:
+                run.kill()
+    assert (run.returncode, "Run the same command again" in said) == (130, True)

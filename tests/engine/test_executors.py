@@ -96,3 +96,17 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_record(write_study, t
         time.sleep(0.1)
         assert [worker.poll() for worker in workers].count(-signal.SIGKILL) == 1
     assert_same_record(remote, foreseal.run(write_study("here.toml", forecasters)))
+
+
+def test_workers_do_not_outlive_a_parent_that_is_killed():
+    script = """
+import os, time
+from foreseal.engine import executors
+with executors._local_processes(2) as pool:
+    pool.submit(time.sleep, 600)
+    pool.submit(print, "started", flush=True).result()
+    os.kill(os.getpid(), 9)
+"""
+    # Its stderr stays open for as long as a worker lives.
+    run = subprocess.run([sys.executable, "-c", script], stderr=subprocess.PIPE, timeout=60)
+    assert (run.returncode, b"started" in run.stderr) == (-signal.SIGKILL, True)

@@ -278,3 +278,10 @@ def test_an_edit_that_claims_a_newer_format_is_a_failed_check(cli, folder):
     protocol.write_text(protocol.read_text().replace('"format": 1', '"format": 2'))
     done = cli("verify", folder)
     assert (done.status, "version 2" in done.err) == (1, True)
+
+
+def test_an_export_clears_away_what_a_killed_one_left(folder, stamped_original):
+    (folder / ".export-a1b2c3d4" / "proof").mkdir(parents=True)
+    (folder / ".export-settings").mkdir()
+    foreseal.export(stamped_original, folder)
+    assert [path.name for path in folder.glob(".*")] == [".export-settings"]

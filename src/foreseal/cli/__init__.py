@@ -7,8 +7,6 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
-
 from foreseal import __version__
 from foreseal.errors import CheckFailedError, InputError
 from foreseal.garbage import few_collections
@@ -57,19 +55,22 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command, and exit with 0 (done), 1 (a check failed) or 2 (bad input or usage)."""
     _print_notices()
     try:
-        _app()(arguments, exit_on_error=False, print_error=False)
+        _dispatch(arguments)
     except CheckFailedError as error:
         _stop(error, 1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, CycloptsError, OSError) as error:
+    except (InputError, OSError) as error:
         _stop(error, 2)
     except KeyboardInterrupt:
         _stop("interrupted. Run the same command again to resume.", 130)
     sys.exit(0)
 
 
-def _app() -> App:
+def _dispatch(arguments: Sequence[str] | None) -> None:
+    # It loads here, where Ctrl-C is already handled.
+    from cyclopts import App, CycloptsError, Parameter
+
     app = App(
         name="foreseal",
         help="Tells whether a forecaster really beats a simple baseline.",
@@ -82,7 +83,10 @@ def _app() -> App:
     for place, (name, module, summary) in enumerate(_COMMANDS):
         target = f"foreseal.cli.{module}:{name.replace('-', '_')}"
         app.command(target, name=name, help=summary, sort_key=place)
-    return app
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        _stop(error, 2)
 
 
 class _Notices(logging.Handler):

@@ -4,10 +4,12 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
+import polars as pl
 from cyclopts import Parameter
 
 from foreseal.api import questions
 from foreseal.cli.output import note
+from foreseal.progress import progress
 from foreseal.read.writing import csv_bytes
 
 _CLUES_SHOWN = 50
@@ -37,8 +39,7 @@ def mask(
         List all that is left, and not only the commonest.
     """
     masked = questions.mask(file, entities or (), columns=column or (), date_order=date_order)
-    sys.stdout.buffer.write(csv_bytes(masked.frame))
-    sys.stdout.flush()
+    _print_csv(masked.frame)
     if not entities:
         note("No companies were masked. List them with --entities.")
     shown = masked.clues if all_clues else masked.clues.head(_CLUES_SHOWN)
@@ -86,8 +87,7 @@ def bank(
         measure=measure,
         date_order=date_order,
     )
-    sys.stdout.buffer.write(csv_bytes(frame))
-    sys.stdout.flush()
+    _print_csv(frame)
     counts = frame["outcome"].fill_null("open").value_counts(sort=True).iter_rows()
     note(", ".join([f"{len(frame):,} questions", *(f"{n:,} {name}" for name, n in counts)]) + ".")
     if (
@@ -96,6 +96,13 @@ def bank(
     ):
         tickers = ", ".join(unlisted["ticker"].unique(maintain_order=True).head(10))
         note(f"Priced on days when no listed company held the ticker, so kept apart: {tickers!r}.")
+
+
+def _print_csv(frame: pl.DataFrame) -> None:
+    with progress("Writing CSV"):
+        content = csv_bytes(frame)
+    sys.stdout.buffer.write(content)
+    sys.stdout.flush()
 
 
 def _rows(count: int, first: int) -> str:

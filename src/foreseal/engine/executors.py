@@ -7,11 +7,13 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from foreseal.background import in_background
 from foreseal.errors import InputError
 
 # Starting workers takes about a second, so less work than this is quicker in one process.
 _WORTH_PROCESSES_SECONDS = 3.0
 _CONNECT_SECONDS = 10
+_PARENT_POLL_SECONDS = 0.5
 
 R = TypeVar("R")
 
@@ -58,12 +60,27 @@ def _local_processes(workers: int) -> Iterator[Executor]:
     from loky import ProcessPoolExecutor
 
     one_thread = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
-    # What a worker prints goes to stderr, since stdout is for the result.
-    pool = ProcessPoolExecutor(workers, env=one_thread, initializer=os.dup2, initargs=(2, 1))
+    pool = ProcessPoolExecutor(
+        workers, env=one_thread, initializer=_start_worker, initargs=(os.getpid(),)
+    )
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int) -> None:
+    # What a worker prints goes to stderr, since stdout is for the result.
+    os.dup2(2, 1)
+    if os.name == "posix":
+        in_background(_exit_with, parent)
+
+
+def _exit_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(_PARENT_POLL_SECONDS)
+    os._exit(1)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The files of an export, their checksums, and how they take the place of an earlier export's."""
 
 import hashlib
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ RECORD, PROTOCOL, RESULTS = "record.csv", "protocol.json", "results.json"
 REPORT, TEMPLATE = "report.html", "template.csv"
 LEDGER, CHECKSUMS = "proof/study.ledger", "proof/SHA256SUMS"
 _SUMMED = (LEDGER, RECORD, PROTOCOL, RESULTS, REPORT, TEMPLATE)
+_STAGE = ".export-"
 FILES = (CHECKSUMS, *_SUMMED)
 
 
@@ -26,7 +28,9 @@ def staged(folder: Path) -> Iterator[Path]:
     """Yield a place to write an export's files. They move into `folder` once all are whole."""
     _refuse_to_overwrite(folder)
     (folder / LEDGER).parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".export-", dir=folder) as name:
+    for left_by_a_kill in folder.glob(f"{_STAGE}????????/{Path(LEDGER).parent}"):
+        shutil.rmtree(left_by_a_kill.parent, ignore_errors=True)
+    with TemporaryDirectory(prefix=_STAGE, dir=folder) as name:
         stage = Path(name)
         (stage / LEDGER).parent.mkdir()
         yield stage
