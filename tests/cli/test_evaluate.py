@@ -229,3 +229,12 @@ def test_the_median_has_its_own_point_forecast_unless_the_column_is_set_aside():
     assert found["median"]["scores"]["mae"] == 0.5
     found = foreseal.evaluate(pd.DataFrame(rows), columns={"value": ""}).to_dict()["forecasters"]
     assert found["a"]["scores"]["mae"] is None
+
+
+def test_a_cutoff_finds_its_forecaster_in_any_letter_case(record):
+    exact, loose = ({name: "2024-02-29"} for name in ("gpt, large", "GPT, Large"))
+    assert foreseal.evaluate(record, None, loose).to_dict() == (
+        foreseal.evaluate(record, None, exact).to_dict()
+    )
+    with pytest.raises(foreseal.InputError, match="two cutoffs"):
+        foreseal.evaluate(record, None, exact | {"GPT, LARGE": "2020-01-01"})

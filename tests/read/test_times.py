@@ -22,6 +22,7 @@ AFTERNOON = [
     "Sun, 31 Mar 2024 14:05:00 GMT",
     "Sun Mar 31 14:05:00 UTC 2024",
     "Sun Mar 31 2024 16:05:00 GMT+0200 (Central European Summer Time)",
+    "Sun Mar 31 2024 17:05:00 GMT+0300 (GMT+03:00)",
     "March 31st, 2024 at 2:05 PM",
     "31 de março de 2024 14:05",
     "31 de marzo de 2024, 14:05",
@@ -95,3 +96,9 @@ def test_a_zone_applies_only_where_there_is_no_offset():
     cells = ["2024-07-01 15:00", "2024-01-01 15:00", "2024-07-01 15:00Z", "2024-03-31 01:30", "-"]
     hours = [at and at.hour for at in times(cells, zone="Europe/London")]
     assert hours == [14, 15, 15, 1, None]
+
+
+@pytest.mark.parametrize("cell", ["2024-03-05 14:05 (EST)", "2024-03-05 2:05 (PM)"])
+def test_what_stands_in_brackets_is_not_dropped_from_a_time(cell):
+    with pytest.raises(InputError, match="not a date or time"):
+        times([cell])

@@ -22,6 +22,8 @@ CLEAN = as_csv(ROWS)
 OBJECTS = [dict(zip(HEADERS, row, strict=True)) for row in ROWS]
 LINES = [json.dumps(row, default=str) for row in OBJECTS]
 
+CROWD = ["aB3x", "Ab3X", *(f"user{n}" for n in range(50))]
+
 
 def spelled(kind, write, **dialect):
     return as_csv(ROWS, cell=lambda v: write(v) if isinstance(v, kind) else v, **dialect)
@@ -80,7 +82,7 @@ VARIANTS = {
     "empty rows": CLEAN.replace("\nq3,", "\n\n,,,,,\n   \nq3,") + "\n\n",
     "repeated header": as_csv(ROWS[:10]) + as_csv(ROWS[10:]),
     "total and source": CLEAN + "Total,,,,19.3,\nSource: our own work\n",
-    "a name in other letters": CLEAN.replace("José Müller", "JOSÉ MÜLLER.", 2).replace(
+    "a name in other letters": CLEAN.replace("q3,José Müller", "q3,JOSÉ MÜLLER.").replace(
         "q5,José Müller", "q5,josé müller"
     ),
     "units": CLEAN.replace("\n", "\n,,(UTC),(UTC),-,\n", 1),
@@ -155,7 +157,8 @@ def test_rows_that_are_set_aside_are_counted(saved):
     ("rows", "names"),
     [
         ("1,gpt 1,GPT 2,gpt", ["gpt", "GPT"]),
-        ("1,aB3x 2,Ab3X", ["aB3x", "Ab3X"]),
+        ("1,ChatGPT 2,chatGPT 3,ChatGpt", ["ChatGPT"]),
+        (" ".join(f"{n},{name}" for n, name in enumerate(CROWD)), CROWD),
         ("1,GPT 2,gpt 3,gpt 1,ref 1,Ref", ["gpt", "ref", "Ref"]),
     ],
 )

@@ -21,6 +21,7 @@ from foreseal.read.files import STDIN
 from foreseal.read.headers import loose
 from foreseal.read.records import as_sources, file_title, read_record
 from foreseal.read.roles import Columns, listed
+from foreseal.read.spellings import untyped
 from foreseal.read.table import Source
 from foreseal.read.times import Order
 from foreseal.record import Record
@@ -160,25 +161,28 @@ def _cutoff(name: str, stated: date | str | None) -> date | None:
 def _with_profiles(
     protocol: Protocol, record: Record, cutoffs: Mapping[str, date | None], searches: Sequence[str]
 ) -> Protocol:
-    profiles = dict(protocol.profiles)
-    for name, cutoff in cutoffs.items():
-        _require(record, name, "--cutoff")
+    profiles, dated = dict(protocol.profiles), dict[str, date | None]()
+    for stated, cutoff in cutoffs.items():
+        name = _forecaster(record, stated, "--cutoff")
+        if dated.setdefault(name, cutoff) != cutoff:
+            raise InputError(f"--cutoff: {name!r} has two cutoffs. Give the later one.")
         profiles[name] = replace(
             protocol.profile(name), language_model=True, statistical=False, cutoff=cutoff
         )
-    for name in searches:
-        _require(record, name, "--searches")
+    for stated in searches:
+        name = _forecaster(record, stated, "--searches")
         profiles[name] = replace(profiles.get(name, Profile()), searches=True)
     return replace(protocol, profiles=profiles)
 
 
-def _require(record: Record, name: str, option: str) -> None:
+def _forecaster(record: Record, stated: str, option: str) -> str:
     names = record.forecasters
-    if name not in names:
-        shown = ", ".join(map(repr, names[:_SHOWN_NAMES])) + " and more" * (
-            len(names) > _SHOWN_NAMES
-        )
-        raise InputError(f"{option}: no forecaster is named {name!r}. The record has {shown}.")
+    alike = [stated] if stated in names else [n for n in names if untyped(n) == untyped(stated)]
+    if len(alike) == 1:
+        return alike[0]
+    more = " and more" if len(names) > _SHOWN_NAMES else ""
+    shown = ", ".join(map(repr, names[:_SHOWN_NAMES])) + more
+    raise InputError(f"{option}: no forecaster is named {stated!r}. The record has {shown}.")
 
 
 def _with_compounds(record: Record, names: Iterable[str]) -> Record:

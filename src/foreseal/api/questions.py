@@ -16,6 +16,7 @@ from foreseal.progress import progress
 from foreseal.read.roles import COMMON_NAMES
 from foreseal.read.table import Source, read_table
 
+_MOST_SESSIONS = 10_000
 _TEXT = ("text", "headline", "headlines", "title", "texto")
 _DATE = (*COMMON_NAMES["asked_at"], "available_at", "published_at", "time", "day")
 
@@ -73,8 +74,10 @@ def bank(
     With `consensus`, ask instead whether each actual figure beats it; prices then give each
     question its return. `entities` is the ticker history.
     """
-    if sessions < 1 or (every is not None and every < 1):
-        raise InputError("--sessions and --every must be at least 1.")
+    if not 1 <= sessions <= _MOST_SESSIONS or (every is not None and every < 1):
+        raise InputError(
+            f"--sessions must be from 1 to {_MOST_SESSIONS:,}, and --every at least 1."
+        )
     if consensus is None and not _several(prices):
         raise InputError("a bank needs prices or consensus figures. Name a file of either.")
     with progress("Building the bank"):

@@ -74,11 +74,11 @@ def _sums_up(frame: pl.DataFrame, index: int) -> bool:
         numbers = [parse_numbers(column, None) for column in columns]
     except CellError:
         return False
-    return all(_is_summary(each[-1], each.filter(is_data).drop_nulls()) for each in numbers)
+    return all(_is_summary(each[-1], each.filter(is_data)) for each in numbers)
 
 
 def _is_summary(figure: float | None, above: pl.Series) -> bool:
-    if figure is None or above.is_empty():
+    if figure is None:
         return False
-    summaries = np.array([above.sum(), above.mean(), len(above)], dtype=float)
+    summaries = np.array([above.sum(), above.mean(), above.count(), len(above)], dtype=float)
     return bool(np.isclose(figure, summaries, rtol=0.005, atol=0.005).any())

@@ -29,8 +29,10 @@ HALF_DAY = r"\s?([AaPp])\.?\s?[Mm]\b\.?"
 _CLOCK = re.compile(
     r"(?P<clock>(?<![\d:])\d{1,2}:\d\d(?P<seconds>:\d\d)?|(?<=\dT)\d{6})(?P<fraction>\.\d+)?"
     r"(?P<half>" + HALF_DAY + ")?"
-    r"(?P<zone> ?(?P<name>[A-Zz]{1,4})? ?(?:(?P<hours>[-+]\d\d?)(?::?(?P<minutes>\d\d))?)?)"
-    r"(?=$| \d{4}$| \(\D+\)$)"
+    r"(?P<zone> ?(?P<name>[A-Zz]{1,4})? ?(?:(?P<hours>[-+]\d\d?)(?::?(?P<minutes>\d\d))?)?"
+    # JavaScript names the zone again, in brackets after its offset.
+    r"(?:(?<=[-+]\d{4}) \([^%]+\))?)"
+    r"(?=$| \d{4}$)"
 )
 UNREADABLE = "is not a date or time. Write it like 2024-03-31 or 2024-03-31T14:00Z."
 _CODES = {"dmy": ("%d", "%m", "%y"), "mdy": ("%m", "%d", "%y"), "ymd": ("%y", "%m", "%d")}

@@ -133,3 +133,28 @@ def test_generated_spells_give_each_price_to_its_holder_on_the_day():
         holders = [s["entity"] for s in own if s["from"] <= asked_at.date() <= s["to"]]
         gone = sum(spell["to"] < asked_at.date() for spell in own)
         assert [entity] == (holders or [f"{ticker} (unlisted {gone + 1})" if own else ticker])
+
+
+@pytest.mark.parametrize("offset", ["-05:00", "+09:00"])
+def test_midnight_at_the_exchange_is_a_date(offset):
+    zoned = PRICES.with_columns(pl.col("date") + f" 00:00:00{offset}")
+    assert foreseal.bank(zoned, sessions=1).equals(foreseal.bank(PRICES, sessions=1))
+
+
+@pytest.mark.parametrize(
+    ("rows", "problem"),
+    [
+        ([("2024-01-03", "2024-01-03 16:00", 2)], "row 1.*not surely before the report"),
+        ([("2024-01-02", "2024-01-03", actual) for actual in (2, 0)], "row 2.*other figures"),
+    ],
+)
+def test_consensus_rows_that_contradict_themselves_are_refused(rows, problem):
+    table = pl.DataFrame(rows, ["asked_at", "reported_at", "actual"], orient="row")
+    with pytest.raises(foreseal.InputError, match=problem):
+        foreseal.bank(consensus=table.with_columns(ticker=pl.lit("A"), consensus=1))
+
+
+def test_two_prices_on_one_day_are_refused():
+    prices = [{"date": f"2024-01-02 {hour}:00", "ticker": "A", "close": hour} for hour in (12, 16)]
+    with pytest.raises(foreseal.InputError, match=r"row 2.*two prices on 2024-01-02"):
+        foreseal.bank(prices)

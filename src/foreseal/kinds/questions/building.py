@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from foreseal.kinds.questions.closes import DATE, Close, Closes, company, day_ends
+from foreseal.kinds.questions.closes import DATE, Close, Closes, company, day_ends, stated_times
 from foreseal.kinds.questions.entities import TICKER, Entities, Listing
 from foreseal.read.table import Table
 from foreseal.read.times import Order
@@ -82,20 +82,24 @@ def consensus_questions(
     fix = "A consensus table has ticker, reported_at, consensus and actual."
     ticker, reported = table.need(*TICKER, fix=fix), table.need(*_REPORTED, fix=fix)
     expected, actual = table.need(*CONSENSUS, fix=fix), table.need("actual", "reported", fix=fix)
-    reported_at = _times(table, reported, order)
+    reported_at = stated_times(table, reported, order)
     asked = table.find(*_ASKED)
     asked_at = (
-        _times(table, asked, order) if asked else reported_at.dt.truncate("1d").dt.offset_by("-1d")
+        stated_times(table, asked, order)
+        if asked
+        else reported_at.dt.truncate("1d").dt.offset_by("-1d")
     )
     tickers, consensus = table.filled(ticker), table.filled(expected, table.decimals(expected))
-    table.refuse(
-        asked_at >= reported_at, asked or reported, "is not before the report. Correct it."
-    )
+    moments = day_ends(asked_at), day_ends(reported_at)
+    too_late = (asked_at >= reported_at) | (moments[0] >= moments[1])
+    table.refuse(too_late, asked or reported, "is not surely before the report. Correct it.")
     named = table.find("measure", "metric")
     measures = table.text(named).fill_null(measure) if named else [measure] * len(table)
-    moments = day_ends(asked_at), day_ends(reported_at)
     reports = zip(tickers, *moments, consensus, table.decimals(actual), measures, strict=True)
-    return _frame([_consensus_row(_Report(*report), prices, entities) for report in reports])
+    bank = _frame([_consensus_row(_Report(*report), prices, entities) for report in reports])
+    is_twin = ~bank["question"].is_first_distinct() & bank.to_struct().is_first_distinct()
+    table.refuse(is_twin, ticker, "has other figures for the same report above. Keep one row.")
+    return bank
 
 
 def _consensus_row(report: _Report, prices: Prices, entities: Entities) -> dict[str, Any]:
@@ -116,10 +120,6 @@ def _consensus_row(report: _Report, prices: Prices, entities: Entities) -> dict[
         if actual and after < len(closes) and closes[after].at - reported < _LONGEST_BREAK:
             row["return"] = _return(closes[before - 1], closes[after])
     return row | {"outcome": actual and _outcome(Decimal(actual), Decimal(consensus))}
-
-
-def _times(table: Table, header: str, order: Order | None) -> pl.Series:
-    return table.filled(header, table.times(header, order=order, option="--date-order"))
 
 
 def _frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:

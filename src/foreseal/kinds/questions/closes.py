@@ -1,7 +1,7 @@
 """Closing prices by company, whichever tickers they were printed under."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -19,6 +19,7 @@ from foreseal.record.moments import from_micros, to_micros
 DATE = ("date", "day", "time", "timestamp", "fecha", "data")
 CLOSE = ("close", "closing price", "close/last", "price", "last", "cierre", "fechamento")
 _ADJUSTED = ("adj close", "adjusted close")
+_LOCAL_MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?[-+]\d\d(?::?\d\d)?$"
 _PRINTED = ["listing", "price", "adjusted"]
 
 
@@ -70,7 +71,7 @@ def read_closes(
         return {}
     rows, listings = _with_listings(pl.concat(parts), entities)
     _refuse_faults(rows, tables)
-    rows = rows.filter(pl.struct("entity", "at").is_first_distinct()).sort("at")
+    rows = rows.filter(pl.struct("entity", "day").is_first_distinct()).sort("at")
     return {
         entity: Closes(own["at"].to_physical().to_numpy(), own[_PRINTED], listings)
         for (entity,), own in rows.partition_by("entity", as_dict=True).items()
@@ -87,6 +88,15 @@ def company(entities: Entities, ticker: str, day: date) -> Listing:
     return Listing(f"{key} (unlisted {earlier + 1})" if spells else key, None, key)
 
 
+def stated_times(table: Table, header: str, order: Order | None) -> pl.Series:
+    """Midnight in an exchange's own zone stands for that date, and not for a time before it."""
+    text = table.text(header)
+    if text.str.contains(_LOCAL_MIDNIGHT).any():
+        dates = text.str.replace(_LOCAL_MIDNIGHT, "")
+        table = replace(table, frame=table.frame.with_columns(dates))
+    return table.filled(header, table.times(header, order=order, option="--date-order"))
+
+
 def day_ends(times: pl.Series) -> pl.Series:
     """To the second, with a bare date as the last second of its day."""
     is_bare = times == times.dt.truncate("1d")
@@ -96,7 +106,7 @@ def day_ends(times: pl.Series) -> pl.Series:
 def _price_columns(table: Table, order: Order | None) -> Iterator[pl.DataFrame]:
     """Read one row for each ticker and day, a file for each ticker, or a column for each."""
     when = table.need(*DATE, fix="Prices have date, ticker and close.")
-    at = day_ends(table.filled(when, table.times(when, order=order, option="--date-order")))
+    at = day_ends(stated_times(table, when, order))
     adjusted, ticker = table.find(*_ADJUSTED), table.find(*TICKER)
     close = table.need(*CLOSE, *_ADJUSTED) if ticker else table.find(*CLOSE, *_ADJUSTED)
     own_name = Path(table.name.removesuffix(".gz")).stem
@@ -132,9 +142,9 @@ def _changes(spells: Sequence[Listing]) -> list[date]:
 
 
 def _refuse_faults(rows: pl.DataFrame, tables: Sequence[Table]) -> None:
-    price, fair = (pl.col(name).cast(pl.Float64) for name in ("price", "adjusted"))
+    price, fair = (pl.col(name).cast(pl.Float64, strict=False) for name in ("price", "adjusted"))
     faults = rows.with_columns(is_free=pl.min_horizontal(price, fair) <= 0).filter(
-        pl.col("is_free") | (price != price.first().over("entity", "at"))
+        pl.col("is_free") | (price != price.first().over("entity", "day"))
     )
     for row in faults.head(1).iter_rows(named=True):
         problem = (
