@@ -16,7 +16,7 @@ def from_micros(micros: int) -> datetime:
     >>> to_micros(from_micros(-1)), from_micros(-1).isoformat()
     (-1, '1969-12-31T23:59:59.999999+00:00')
     """
-    return EPOCH + timedelta(microseconds=int(micros))
+    return EPOCH + timedelta(0, 0, int(micros))
 
 
 def day_of(micros: int) -> date:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 from foreseal.scores.probability import Floats, Indices
@@ -129,4 +130,4 @@ def _in_steps(ranked: Floats, order: Indices) -> Floats:
 
 @cache
 def _weights() -> Draws:
-    return np.random.default_rng(_SEED).standard_normal((CELLS, DRAWS), dtype=np.float32)
+    return default_rng(_SEED).standard_normal((CELLS, DRAWS), dtype=np.float32)

@@ -1,9 +1,10 @@
 """Closing prices by company, whichever tickers they were printed under."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +13,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foreseal.kinds.questions.entities import TICKER, Entities, Listing, ticker_key
+from foreseal.read.cells import tidy
 from foreseal.read.table import Table
 from foreseal.read.times import Order
-from foreseal.record.moments import from_micros, to_micros
+from foreseal.record.events import Groups, first
+from foreseal.record.moments import DAY, EPOCH, from_micros, to_micros
+from foreseal.scores.probability import Indices
 
 DATE = ("date", "day", "time", "timestamp", "fecha", "data")
 CLOSE = ("close", "closing price", "close/last", "price", "last", "cierre", "fechamento")
 _ADJUSTED = ("adj close", "adjusted close")
 _LOCAL_MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?[-+]\d\d(?::?\d\d)?$"
-_PRINTED = ["listing", "price", "adjusted"]
+_CALENDAR = date.max.toordinal() + 1
 
 
 class Close(NamedTuple):
@@ -69,12 +73,19 @@ def read_closes(
     ]
     if not parts:
         return {}
-    rows, listings = _with_listings(pl.concat(parts), entities)
-    _refuse_faults(rows, tables)
-    rows = rows.filter(pl.struct("entity", "day").is_first_distinct()).sort("at")
+    rows = pl.concat(parts, rechunk=True)
+    micros = rows["at"].to_physical().to_numpy()
+    days = micros // DAY + EPOCH.toordinal()
+    listings, listed = _listings(rows["ticker"], days, entities)
+    companies = Groups.of(pl.Series([listing.entity for listing in listings], dtype=pl.String))
+    keys = _keyed(companies.codes[listed], days)
+    keys, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
+    _refuse_faults(rows, firsts[same], tables, lambda row: listings[listed[row]].entity)
+    printed = rows.select(pl.Series("listing", listed), "price", "adjusted")[firsts]
+    edges = np.flatnonzero(np.diff(keys // _CALENDAR, prepend=-1, append=-1)).tolist()
     return {
-        entity: Closes(own["at"].to_physical().to_numpy(), own[_PRINTED], listings)
-        for (entity,), own in rows.partition_by("entity", as_dict=True).items()
+        listings[printed["listing"][a]].entity: Closes(micros[firsts[a:b]], printed[a:b], listings)
+        for a, b in pairwise(edges)
     }
 
 
@@ -90,9 +101,8 @@ def company(entities: Entities, ticker: str, day: date) -> Listing:
 
 def stated_times(table: Table, header: str, order: Order | None) -> pl.Series:
     """Midnight in an exchange's own zone stands for that date, and not for a time before it."""
-    text = table.text(header)
-    if text.str.contains(_LOCAL_MIDNIGHT).any():
-        dates = text.str.replace(_LOCAL_MIDNIGHT, "")
+    if tidy(table.frame[header].unique()).str.contains(_LOCAL_MIDNIGHT).any():
+        dates = table.text(header).str.replace(_LOCAL_MIDNIGHT, "")
         table = replace(table, frame=table.frame.with_columns(dates))
     return table.filled(header, table.times(header, order=order, option="--date-order"))
 
@@ -118,21 +128,24 @@ def _price_columns(table: Table, order: Order | None) -> Iterator[pl.DataFrame]:
         yield rows.with_row_index().drop_nulls("price")
 
 
-def _with_listings(rows: pl.DataFrame, entities: Entities) -> tuple[pl.DataFrame, list[Listing]]:
-    """Add each row's `entity`, and its `listing` as a place in the list that is returned."""
+def _listings(
+    tickers: pl.Series, days: Indices, entities: Entities
+) -> tuple[list[Listing], Indices]:
+    """Return the listings, and the place among them of each row's."""
+    groups = Groups.of(tickers)
     changes = [
-        (ticker, day)
-        for ticker in rows["ticker"].unique().to_list()
+        (code, ticker, day)
+        for code, ticker in enumerate(groups.names)
         for day in _changes(entities.by_ticker.get(ticker_key(ticker), ()))
     ]
-    listings = [company(entities, ticker, day) for ticker, day in changes]
-    spans = pl.DataFrame(changes, {"ticker": pl.String, "day": pl.Date}, orient="row")
-    spans = spans.with_row_index("listing").with_columns(
-        entity=pl.Series([listing.entity for listing in listings], dtype=pl.Categorical)
-    )
-    dated = rows.with_row_index("place").with_columns(day=pl.col("at").dt.date()).sort("day")
-    joined = dated.join_asof(spans, on="day", by="ticker", check_sortedness=False)
-    return joined.sort("place").drop("place"), listings
+    starts = [code * _CALENDAR + day.toordinal() for code, _, day in changes]
+    listed = np.searchsorted(starts, _keyed(groups.codes, days), "right") - 1
+    return [company(entities, ticker, day) for _, ticker, day in changes], listed
+
+
+def _keyed(codes: Indices, days: Indices) -> Indices:
+    """One number for each row, in order of code and then of day."""
+    return codes.astype(np.int64) * _CALENDAR + days
 
 
 def _changes(spells: Sequence[Listing]) -> list[date]:
@@ -141,16 +154,18 @@ def _changes(spells: Sequence[Listing]) -> list[date]:
     return sorted({date.min, *(spell.first for spell in spells), *ends})
 
 
-def _refuse_faults(rows: pl.DataFrame, tables: Sequence[Table]) -> None:
-    price, fair = (pl.col(name).cast(pl.Float64, strict=False) for name in ("price", "adjusted"))
-    faults = rows.with_columns(is_free=pl.min_horizontal(price, fair) <= 0).filter(
-        pl.col("is_free") | (price != price.first().over("entity", "day"))
-    )
-    for row in faults.head(1).iter_rows(named=True):
+def _refuse_faults(
+    rows: pl.DataFrame, firsts: Indices, tables: Sequence[Table], entity_of: Callable[[int], str]
+) -> None:
+    """`firsts` has, for each row, the first one of the same company and day."""
+    price, fair = (rows[name].cast(pl.Float64, strict=False) for name in ("price", "adjusted"))
+    is_free = (price <= 0) | (fair <= 0)
+    if (place := first(is_free | (price != price[firsts]))) is not None:
+        row = rows.row(place, named=True)
         problem = (
             f"{row['ticker']}'s price is not above 0. Correct it."
-            if row["is_free"]
-            else f"{row['entity']} has two prices on {row['day']}. Keep one, or give each share "
-            "class an entity."
+            if is_free[place]
+            else f"{entity_of(place)} has two prices on {row['at'].date()}. Keep one, or give each "
+            "share class an entity."
         )
         raise tables[row["table"]].error(row["index"], None, problem)
