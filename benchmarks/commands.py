@@ -39,7 +39,7 @@ JOBS = {
     generated_studies.football: [
         ("tune study.toml", "tune(study)"),
         ("sensitivity study.toml dc", "sensitivity(study, 'dc')"),
-        ("explain study.toml 2024-04-20 X0 Hazel", "explain(study, '2024-04-20 X0 Hazel')"),
+        ("explain study.toml 2023-08-20 X0 Pine", "explain(study, '2023-08-20 X0 Pine')"),
         *_STUDY,
         ("odds study.toml --commission 0.02", "odds(study, 0.02)"),
     ],

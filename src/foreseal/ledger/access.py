@@ -23,9 +23,9 @@ _FIXES = {
 }
 _PATIENCE_SECONDS = 30
 # SQLite reads and writes a page with each system call, and its default holds only ten entries.
-_PAGE_BYTES = 32_768
+_PAGE_BYTES = 16_384
 # The log is folded back in as it grows, which leaves little to do when a run ends.
-_WRITING = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 64"
+_WRITING = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128"
 # A statement that inserts thousands of entries takes megabytes.
 _STATEMENTS_KEPT = 16
 

@@ -6,7 +6,6 @@ by all of them, adds how they move together, so that near-copies do not count as
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from numpy.random import default_rng
@@ -27,6 +26,7 @@ _SMALLEST_P = 1e-300
 
 # One row for each forecaster and one column for each draw.
 Draws = NDArray[np.float32]
+_WEIGHTS = default_rng(_SEED).standard_normal((CELLS, DRAWS), dtype=np.float32)
 
 
 def cells_of(units: Indices) -> Indices:
@@ -54,9 +54,9 @@ def resample(sums: Floats, blocks: int) -> Draws:
     block_sums = prefix[:, length:] - prefix[:, :-length]
     # A series with no variation is tied to no other.
     flat = ~block_sums.any(axis=1)
-    block_sums[flat] = _weights().T[np.flatnonzero(flat) % DRAWS]
+    block_sums[flat] = _WEIGHTS.T[np.flatnonzero(flat) % DRAWS]
     block_sums /= np.linalg.norm(block_sums, axis=1, keepdims=True)
-    return np.asarray(block_sums.astype(np.float32) @ _weights())
+    return np.asarray(block_sums.astype(np.float32) @ _WEIGHTS)
 
 
 def holm(p: Floats, trials: int) -> Floats:
@@ -126,8 +126,3 @@ def _in_steps(ranked: Floats, order: Indices) -> Floats:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(ranked).clip(max=1)
     return adjusted
-
-
-@cache
-def _weights() -> Draws:
-    return default_rng(_SEED).standard_normal((CELLS, DRAWS), dtype=np.float32)
