@@ -19,7 +19,7 @@ _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 18
 # Above this size, a column that repeats itself is kept as codes: a fraction of the memory.
 _LARGE_BYTES = 4 << 20
-_SAMPLE_ROWS = 5000
+_SAMPLE_ROWS = 50_000
 _REPEATS = 5
 
 
