@@ -11,14 +11,16 @@ _usual: list[tuple[int, int, int]] = []
 @contextmanager
 def few_collections() -> Iterator[None]:
     """Imports and backtests make many objects and few cycles: looking takes a sixth of the time."""
-    before = gc.get_threshold()
-    _usual.append(before)
+    # Runs can nest, or overlap on threads. The last to end puts back what the first found.
+    usual = next(iter(_usual), gc.get_threshold())
+    _usual.append(usual)
     gc.set_threshold(_OBJECTS_BETWEEN_LOOKS)
     try:
         yield
     finally:
         _usual.pop()
-        gc.set_threshold(*before)
+        if not _usual:
+            gc.set_threshold(*usual)
 
 
 def collect_as_usual() -> None:
