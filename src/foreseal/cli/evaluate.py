@@ -50,7 +50,7 @@ class Reading:
         return {
             "cutoffs": _cutoffs(self.cutoff or []),
             "searches": self.searches or [],
-            "columns": named_columns(self.column or []),
+            "columns": _named_columns(self.column or []),
             "outcomes": self.outcomes,
             "percent": self.percent,
             "date_order": self.date_order,
@@ -131,7 +131,7 @@ def evaluate(
     present(evaluation, json=json, report=report)
 
 
-def named_columns(pairs: list[str]) -> dict[str, list[str]]:
+def _named_columns(pairs: list[str]) -> dict[str, list[str]]:
     """The headers of each role, from `--column` flags."""
     columns: dict[str, list[str]] = {}
     for pair in pairs:

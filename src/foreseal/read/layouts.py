@@ -55,9 +55,8 @@ def find_layouts(roles: Roles, outcomes: Sequence[str]) -> list[Layout]:
         # A column headed "value" is no forecast of yes or no.
         return is_empty, not (stated or (layout.is_standard and (layout.labels or is_numeric)))
 
-    return sorted(
-        _stated(roles, is_numeric) if stated else _recognised(roles, outcomes), key=doubts
-    )
+    layouts = _stated(roles, is_numeric) if stated else _recognised(roles, outcomes, is_numeric)
+    return sorted(layouts, key=doubts)
 
 
 def _stated(roles: Roles, is_numeric: bool) -> Iterator[Layout]:
@@ -85,7 +84,7 @@ def _with_own_names(roles: Roles, named: Labelled, pattern: re.Pattern[str]) -> 
     return dict(sorted({**named, **own}.items(), key=lambda pair: place(pair[1][0])))
 
 
-def _recognised(roles: Roles, outcomes: Sequence[str]) -> Iterator[Layout]:
+def _recognised(roles: Roles, outcomes: Sequence[str], is_numeric: bool) -> Iterator[Layout]:
     table, free = roles.table, roles.free()
     labelled = _paired_with_outcomes(table, free) or _matching(_LABELLED, free)
     plain = roles.all("p")
@@ -99,7 +98,7 @@ def _recognised(roles: Roles, outcomes: Sequence[str]) -> Iterator[Layout]:
         yield _quantiles({level: [header] for level, header in quantiles.items()})
     yield from _one_each([h for h in free if _SUFFIXED.fullmatch(without_percent(h))], "p")
     yield from _one_each(roles.all("value"), "value")
-    yield from _one_each(roles.all("forecast"), "value" if _are_numbers(outcomes) else "p")
+    yield from _one_each(roles.all("forecast"), "value" if is_numeric else "p")
 
 
 def _are_numbers(outcomes: Sequence[str]) -> bool:

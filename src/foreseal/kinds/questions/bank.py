@@ -93,7 +93,7 @@ def _items(table: Table, known: Sequence[str], order: Order | None) -> Iterator[
         table.times(header, order=order, option="`date_order`") for header in (asked, resolved)
     )
     outcomes = yes_or_no(table, outcome)
-    names, texts, asked_at = table.filled(name), table.filled(text), table.filled(asked, asked_at)
+    ids, texts, asked_at = table.filled(name), table.filled(text), table.filled(asked, asked_at)
     undated = outcomes.is_in(["yes", "no"]) & resolved_at.is_null()
     table.refuse(undated, resolved, "must say when the outcome became known. Fill it in.")
 
@@ -102,7 +102,7 @@ def _items(table: Table, known: Sequence[str], order: Order | None) -> Iterator[
     company = ("company", "name") if table.find(*TICKER) else ("company",)
     taken = {name, text, asked, resolved, outcome, *background, *shown}
     rows = zip(
-        names,
+        ids,
         asked_at,
         texts,
         ("\n".join(filter(None, row.values())) for row in _rows(table, background)),
