@@ -1,6 +1,5 @@
 """The `foreseal` command. Each subcommand parses, calls the library and prints."""
 
-import gc
 import logging
 import os
 import sys
@@ -8,8 +7,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from foreseal import __version__
+from foreseal.cli.process import run_alone
 from foreseal.errors import CheckFailedError, InputError
-from foreseal.garbage import few_collections
 
 # Name, module and summary. A module loads only when its command runs, so `--help` is instant.
 _COMMANDS = [
@@ -37,18 +36,9 @@ _COMMANDS = [
 ]
 
 
-def script() -> NoReturn:
+def script() -> None:
     """Run `main` as a process of its own."""
-    # The matrices here are small: more BLAS threads only slow the start and spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Looking for pydantic's plugins reads the metadata of every installed package.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    with few_collections():
-        try:
-            main()
-        finally:
-            # At exit, nothing needs collecting.
-            gc.freeze()
+    run_alone(main)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

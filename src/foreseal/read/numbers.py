@@ -70,7 +70,8 @@ def usual_mark(cells: Sequence[str]) -> Mark | None:
 
     def shows(mark: Mark, own: str, other: str) -> bool:
         # Two marks of the other kind can only group digits, as in 1.234.567.
-        telling = (cell for cell in cells if mark in cell or cell.count(".") + cell.count(",") > 1)
+        grouper = "," if mark == "." else "."
+        telling = (cell for cell in cells if mark in cell or cell.count(grouper) > 1)
         bare = (re.sub(_ORNAMENTS, "", cell) for cell in telling)
         return any(re.match(own, cell) and not re.match(other, cell) for cell in bare)
 

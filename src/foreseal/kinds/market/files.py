@@ -1,6 +1,5 @@
 """Reads files of candles into one series, and counts every row that it leaves out."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +21,8 @@ from foreseal.progress import progress
 from foreseal.read.table import Table
 from foreseal.study.live import brief
 
-_READERS = min(4, os.cpu_count() or 1)
+# Even on two cores, since a reader often waits for the interpreter's lock.
+_READERS = 4
 _SECOND = 1_000_000
 # With more rows than this off the commonest spacing, that spacing is not the candles' length.
 _STRAY_SHARE = 0.2
