@@ -2,9 +2,10 @@
 
 import logging
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from datetime import UTC, datetime
+from functools import cache, partial
 from typing import Any
 
 from foreseal.engine.answers import Answers, queues_for
@@ -42,11 +43,15 @@ def backtest(
     questions = _ready(data, everything, data.study.plan)
     schedule = [question_entry(question, data.view(question).digest) for question in questions]
     schedule += [question_entry(question, None) for question in everything[len(questions) :]]
-    outcomes = _outcomes(data, everything)
-    answers = Answers(ledger, meanwhile)
-    outdated = answers.outdated(data, [s for s in lineup if s.has_hindsight], questions)
-    fingerprints, drafts = data.fingerprints(), [*schedule, *outcomes]
-    version, stored = _version(ledger, data, lineup, fingerprints, drafts, outdated, now)
+    # A first run needs them last, and the ledger's writer catches up meanwhile.
+    outcomes = cache(partial(_outcomes, data, everything))
+    answers, fingerprints = Answers(ledger, meanwhile), data.fingerprints()
+
+    def changed_questions(stored: Stored) -> list[str]:
+        outdated = answers.outdated(data, [s for s in lineup if s.has_hindsight], questions)
+        return stored.changed_questions([*schedule, *outcomes()], outdated)
+
+    version, stored = _version(ledger, data, lineup, fingerprints, changed_questions, now)
     was_finished = ledger.last("finish") > version.seq
     ledger.append_behind(
         [
@@ -58,7 +63,7 @@ def backtest(
     unasked = answers.complete(data, lineup, questions, executor, max_calls)
     # What the budget left unasked stays open, so that it is not scored as missing.
     waiting = {job.question.id for job in unasked}
-    closing = [draft for draft in stored.unwritten(outcomes) if draft[1]["question"] not in waiting]
+    closing = [each for each in stored.unwritten(outcomes()) if each[1]["question"] not in waiting]
     if unasked:
         log.warning("The call budget ran out with %d calls to go. Run again.", len(unasked))
     has_ended = data.study.plan.end is None or now >= data.study.plan.stop
@@ -112,8 +117,7 @@ def _version(
     data: Data[Any],
     lineup: Sequence[Series],
     fingerprints: Mapping[str, str],
-    drafts: Sequence[Draft],
-    outdated: Collection[str],
+    changed_questions: Callable[[Stored], list[str]],
     now: datetime,
 ) -> tuple[Version, Stored]:
     """Register the run, as a new version if the study was edited or its data changed."""
@@ -122,7 +126,7 @@ def _version(
     changes = stored.changed_rows(fingerprints)
     version = register(ledger, data, lineup, now, mode="backtest", changes=changes)
     is_same = previous and version.seq == previous.seq
-    if is_same and (changes := stored.changed_questions(drafts, outdated)):
+    if is_same and (changes := changed_questions(stored)):
         version = register(ledger, data, lineup, now, mode="backtest", changes=changes)
     if previous is None or version.seq == previous.seq:
         return version, stored

@@ -1,7 +1,7 @@
 """Tells appended data from changed data, which starts a new version of a backtest."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
@@ -10,8 +10,7 @@ from foreseal.ledger.store import Draft, Ledger
 from foreseal.ledger.versions import Version
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """What one version of a study already holds of its data."""
 
     fingerprints: dict[str, str]

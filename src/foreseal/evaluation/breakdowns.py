@@ -1,8 +1,8 @@
 """The same comparison on parts of a record: by column, by period, and as time went on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,8 +31,7 @@ _CHART_STEPS = 300
 _CHART_LOOKS = 24
 
 
-@dataclass(frozen=True)
-class Grouping:
+class Grouping(NamedTuple):
     """A group for each row of the record, or for each slot of the schedule."""
 
     codes: Indices

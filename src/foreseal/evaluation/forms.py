@@ -1,9 +1,8 @@
 """What each form of forecast supplies. All that follows scoring needs only a loss for each row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +20,7 @@ Forecasting = Callable[[Schedule], Floats]
 SCALED = "scaled_"
 
 
-@dataclass(frozen=True)
-class Scoring:
+class Scoring(NamedTuple):
     """The scores and built-in baselines of one form. The first of each is the default."""
 
     # The scores that a verdict can rest on. Lower is better.

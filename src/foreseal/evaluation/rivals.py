@@ -1,7 +1,7 @@
 """The forecasters taken together: how many tries there were, and who may be the best."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from foreseal.evaluation.tracks import Sheet
 from foreseal.stats import selection
 
 
-@dataclass(frozen=True)
-class Rivals:
+class Rivals(NamedTuple):
     trials: int
     # For each forecaster that could be tested. Benchmarks are no tries, and are left out.
     p_adjusted: Mapping[str, float]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from foreseal.evaluation.cases import Case
 from foreseal.evaluation.findings import Verdict
@@ -46,8 +47,7 @@ def rule(sheet: Sheet, case: Case, p_adjusted: float, trials: int) -> Ruling:
 _NO_OUTLOOK = Outlook(None, math.nan)
 
 
-@dataclass(frozen=True)
-class _Hearing:
+class _Hearing(NamedTuple):
     sheet: Sheet
     case: Case
     main: Comparison

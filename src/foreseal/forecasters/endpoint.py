@@ -5,9 +5,8 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -22,8 +21,7 @@ _LONGEST_BACKOFF = 30.0
 _TRIES_TO_CONNECT = 3
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     deadline: float
     retries: int
     requests_per_minute: float | None

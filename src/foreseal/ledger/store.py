@@ -22,10 +22,10 @@ SCHEMA = (
     "(seq INTEGER PRIMARY KEY, type TEXT NOT NULL, body TEXT NOT NULL, hash TEXT NOT NULL)",
     "CREATE INDEX entries_by_type ON entries (type)",
 )
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE = 2000
 # How many entry numbers one block spans.
 _FIRST_BLOCK, _WIDEST_BLOCK = 1000, 50_000
-_BLOCK_BYTES = 4_000_000
+_BLOCK_BYTES = 2_000_000
 
 # An entry's type and its body.
 Draft = tuple[str, Mapping[str, Any]]

@@ -1,9 +1,8 @@
 """The versions of a study. Each runs from its `study` entry to the next."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from foreseal.errors import InputError
 from foreseal.forecasters.interface import Target
@@ -13,8 +12,7 @@ from foreseal.protocol import Profile
 Mode = Literal["backtest", "live"]
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     body: dict[str, Any]
     # Its entries are numbered after `seq` and before `before`.
     seq: int

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 # How far down a file the header may lie.
 SEARCHED_ROWS = 60
@@ -15,8 +15,7 @@ _LETTER = re.compile(r"[^\W\d]")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[-+\d.,:/ TZeE]*")
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     """Where a table starts among the rows of a file."""
 
     # The index of the first row of data.

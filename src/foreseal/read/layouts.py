@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,8 +22,7 @@ _FORECAST_ROLE = re.compile(r"p|value|forecast|answer|confidence|[pq]_.+")
 Labelled = Mapping[str, Sequence[str]]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     # For each forecaster that has columns of its own: its name, and its header for each role.
     forecasters: Mapping[str, Mapping[str, str]]
     form: Form = "probability"

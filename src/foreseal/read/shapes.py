@@ -1,9 +1,8 @@
 """The format of a date or time, worked out from one cell."""
 
 import re
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from foreseal.read.cells import CellError
 from foreseal.read.headers import loose
@@ -38,8 +37,7 @@ UNREADABLE = "is not a date or time. Write it like 2024-03-31 or 2024-03-31T14:0
 _CODES = {"dmy": ("%d", "%m", "%y"), "mdy": ("%m", "%d", "%y"), "ymd": ("%y", "%m", "%d")}
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     format: str
     offset: timedelta | None
     # A month's name, and the number to put in its place.

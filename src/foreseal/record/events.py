@@ -1,7 +1,7 @@
 """Rows grouped by question, and how a check names the row that fails it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,7 @@ from foreseal.errors import InputError
 UNSET = np.iinfo(np.int64).min
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """Where the rows came from, in words for a message."""
 
     place: Callable[[int, str], str] = lambda index, column: f"row {index + 1}, column {column!r}"
@@ -24,8 +23,7 @@ class Origin:
         return InputError(f"{self.place(index, column)}: {problem}")
 
 
-@dataclass(frozen=True)
-class Groups:
+class Groups(NamedTuple):
     """A dense code for each row, and the names that they stand for, by first appearance."""
 
     codes: NDArray[np.uint32]

@@ -1,6 +1,6 @@
 """Isotonic (CORP) calibration of probabilities for a yes-or-no event."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,7 @@ _SEED = 20_210_223
 _PASSES = 24
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(NamedTuple):
     """Forecasts in ascending groups, as running totals: entry i sums the first i groups."""
 
     # The largest forecast of each group.

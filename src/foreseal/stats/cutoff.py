@@ -4,7 +4,7 @@ Skill is high up to a first break, passes through a grey zone, and settles after
 The second break is the effective cutoff.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,7 @@ _UPPER = 0.955
 _LIKE_MEMORY = 0.35
 
 
-@dataclass(frozen=True)
-class Fall:
+class Fall(NamedTuple):
     """A fall in skill. Times are microseconds since 1970."""
 
     p: float

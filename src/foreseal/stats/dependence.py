@@ -4,8 +4,8 @@ The average square of the first few terms estimates the long-run variance, and t
 root follows Student's t with that many degrees of freedom (Lazarus, Lewis, Stock and Watson, 2018).
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,7 @@ _FLAT_ENOUGH = 0.8
 _PERSISTENT_TERMS, _LARGEST_SHORTFALL = 4, 2.0
 
 
-@dataclass(frozen=True)
-class LongRun:
+class LongRun(NamedTuple):
     variance: float
     terms: int
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,7 @@ _SPANS = (_STRETCHES, 32, 12)
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     """Rows in time order, cut into stretches of about equal size. Equal times stay together."""
 
     starts: NDArray[np.intp]
@@ -75,8 +75,7 @@ class Series:
         return np.where(np.minimum(early, late) >= _FEWEST_ROWS, scores, 0.0)
 
 
-@dataclass(frozen=True)
-class Break:
+class Break(NamedTuple):
     """The likeliest single fall: before stretch `split`. `p` allows for the search."""
 
     split: int

@@ -4,9 +4,8 @@ import glob
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from foreseal.errors import InputError
 from foreseal.read.files import as_utf8
@@ -18,8 +17,7 @@ UNSET = "FILL IN"
 MAX_BYTES = 10_000_000
 
 
-@dataclass(frozen=True)
-class Study:
+class Study(NamedTuple):
     path: Path
     plan: Plan
 

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,8 +42,7 @@ class _File(NamedTuple):
     left_out: Counter[str]
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     candles: Candles
     # One row of the audit for each file.
     files: list[dict[str, Any]]
