@@ -2,6 +2,9 @@ import csv
 import io
 import random
 from datetime import date, timedelta
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from statistics import median
 
 import polars as pl
 import pytest
@@ -133,6 +136,62 @@ def test_generated_spells_give_each_price_to_its_holder_on_the_day():
         holders = [s["entity"] for s in own if s["from"] <= asked_at.date() <= s["to"]]
         gone = sum(spell["to"] < asked_at.date() for spell in own)
         assert [entity] == (holders or [f"{ticker} (unlisted {gone + 1})" if own else ticker])
+
+
+def _gappy_closes(rng):
+    """By ticker: closes with weekends, halts and early ends, and ties that floats would miss."""
+    levels = ["10", "10.0", "10.00000000000000000001", "9.5", "11.25"]
+    gaps = {ticker: rng.choices([1, 1, 1, 3, 14, 40], k=rng.choice([1, 8, 30])) for ticker in "ABC"}
+    return {
+        ticker: [(date(2020, 1, 1) + timedelta(n), rng.choice(levels)) for n in accumulate(days)]
+        for ticker, days in gaps.items()
+    }
+
+
+def _price_rows(closes):
+    return [{"ticker": t, "date": day, "close": p} for t, own in closes.items() for day, p in own]
+
+
+def _naive_questions(closes, sessions, every):
+    data_end = max(own[-1][0] for own in closes.values())
+    for ticker, own in closes.items():
+        spacing = median([(b[0] - a[0]).days for a, b in pairwise(own)] or [0])
+        for place, (day, price) in list(enumerate(own))[::every]:
+            end, later = own[min(place + sessions, len(own) - 1)]
+            change = Fraction(later) / Fraction(price) - 1
+            if place + sessions >= len(own):
+                has_ended = (data_end - end).days > spacing + 14
+                yield ticker, day, *((end, "void") if has_ended else (None, None)), None
+            elif (end - day).days > 2 * sessions * spacing + 14:
+                yield ticker, day, end, "void", None
+            else:
+                outcome = "yes" if change > 0 else "no" if change else "push"
+                yield ticker, day, end, outcome, pytest.approx(float(change))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_price_questions_equal_those_of_a_walk_through_each_company(seed):
+    rng = random.Random(seed)
+    closes, sessions, every = _gappy_closes(rng), rng.choice([1, 2, 5]), rng.choice([1, 3])
+    bank = foreseal.bank(_price_rows(closes), sessions=sessions, every=every)
+    days = pl.col("asked_at", "resolved_at").dt.date()
+    found = bank.sort("ticker", "asked_at").select("ticker", days, "outcome", "return")
+    assert found.rows() == list(_naive_questions(closes, sessions, every))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_report_is_priced_from_the_closes_on_either_side_of_it(seed):
+    closes = _gappy_closes(random.Random(seed))
+    days = [date(2020, 1, 1) + timedelta(n) for n in range(120)]
+    reports = [{"ticker": t, "date": d, "consensus": 1, "actual": 2} for t in "ABCD" for d in days]
+    bank = foreseal.bank(_price_rows(closes), consensus=reports)
+    assert len(bank) == len(reports)
+    for ticker, at, last, change in bank["ticker", "resolved_at", "last", "return"].rows():
+        own = [((day - at.date()).days, float(price)) for day, price in closes.get(ticker, [])]
+        before = [price for ahead, price in own if -15 < ahead < 0]
+        after = [price for ahead, price in own if 0 < ahead < 14]
+        assert last == (before[-1] if before else None)
+        assert change == (pytest.approx(after[0] / last - 1) if before and after else None)
 
 
 @pytest.mark.parametrize("offset", ["-05:00", "+09:00"])

@@ -1,23 +1,21 @@
 """Closing prices by company, whichever tickers they were printed under."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
-from decimal import Decimal
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from foreseal.kinds.questions.entities import TICKER, Entities, Listing, ticker_key
 from foreseal.read.cells import tidy
 from foreseal.read.table import Table
 from foreseal.read.times import Order
+from foreseal.record import TIME
 from foreseal.record.events import Groups, first
-from foreseal.record.moments import DAY, EPOCH, from_micros, to_micros
+from foreseal.record.moments import DAY, EPOCH
 from foreseal.scores.probability import Indices
 
 DATE = ("date", "day", "time", "timestamp", "fecha", "data")
@@ -25,68 +23,46 @@ CLOSE = ("close", "closing price", "close/last", "price", "last", "cierre", "fec
 _ADJUSTED = ("adj close", "adjusted close")
 _LOCAL_MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?[-+]\d\d(?::?\d\d)?$"
 _CALENDAR = date.max.toordinal() + 1
+_COLUMNS: dict[str, Any] = {
+    "listing": pl.Int64,
+    "at": TIME,
+    "price": pl.String,
+    "adjusted": pl.String,
+}
 
 
-class Close(NamedTuple):
-    at: datetime
-    listing: Listing
-    # As printed, and as adjusted for splits and dividends where the file has that.
-    price: Decimal
-    adjusted: Decimal
+class Closes(NamedTuple):
+    # One row for each company and day, in that order. `listing` is a place in `listings`. `price`
+    # is as printed, and `adjusted` allows for splits and dividends where the file has that. Both
+    # are text, with every digit.
+    rows: pl.DataFrame
+    listings: pl.DataFrame
+    # The row at which each company starts, and then the end.
+    edges: Indices
 
 
-@dataclass(frozen=True)
-class Closes:
-    """One company's closes, in order. Only those that are asked for become objects."""
-
-    micros: NDArray[np.int64]
-    # A place in `listings`, and the two prices as text.
-    printed: pl.DataFrame
-    listings: Sequence[Listing]
-
-    def __len__(self) -> int:
-        return len(self.micros)
-
-    def __getitem__(self, place: int) -> Close:
-        listing, price, adjusted = self.printed.row(place)
-        at = from_micros(self.micros.item(place))
-        return Close(at, self.listings[listing], Decimal(price), Decimal(adjusted))
-
-    def known_at(self, moment: datetime) -> int:
-        """Count the closes up to a moment."""
-        return int(self.micros.searchsorted(to_micros(moment), "right"))
-
-    @property
-    def spacing(self) -> timedelta:
-        """The usual time from one to the next."""
-        gaps = np.diff(self.micros)
-        return timedelta(microseconds=float(np.median(gaps)) if len(gaps) else 0)
-
-
-def read_closes(
-    tables: Sequence[Table], entities: Entities, order: Order | None
-) -> dict[str, Closes]:
+def read_closes(tables: Sequence[Table], entities: Entities, order: Order | None) -> Closes:
     parts = [
         part.with_columns(table=number)
         for number, table in enumerate(tables)
         for part in _price_columns(table, order)
     ]
     if not parts:
-        return {}
+        return Closes(pl.DataFrame(schema=_COLUMNS), listing_frame([]), np.zeros(1, int))
     rows = pl.concat(parts, rechunk=True)
-    micros = rows["at"].to_physical().to_numpy()
-    days = micros // DAY + EPOCH.toordinal()
+    days = rows["at"].to_physical().to_numpy() // DAY + EPOCH.toordinal()
     listings, listed = _listings(rows["ticker"], days, entities)
-    companies = Groups.of(pl.Series([listing.entity for listing in listings], dtype=pl.String))
-    keys = _keyed(companies.codes[listed], days)
+    keys = _keyed(Groups.of(listings["entity"]).codes[listed], days)
     keys, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
-    _refuse_faults(rows, firsts[same], tables, lambda row: listings[listed[row]].entity)
-    printed = rows.select(pl.Series("listing", listed), "price", "adjusted")[firsts]
-    edges = np.flatnonzero(np.diff(keys // _CALENDAR, prepend=-1, append=-1)).tolist()
-    return {
-        listings[printed["listing"][a]].entity: Closes(micros[firsts[a:b]], printed[a:b], listings)
-        for a, b in pairwise(edges)
-    }
+    _refuse_faults(rows, firsts[same], tables, lambda row: listings["entity"][listed.item(row)])
+    edges = np.flatnonzero(np.diff(keys // _CALENDAR, prepend=-1, append=-2))
+    return Closes(rows.with_columns(listing=listed).select(*_COLUMNS)[firsts], listings, edges)
+
+
+def listing_frame(listings: Iterable[Listing]) -> pl.DataFrame:
+    names = [(listing.entity, listing.name, listing.ticker) for listing in listings]
+    schema = dict.fromkeys(("entity", "company", "ticker"), pl.String)
+    return pl.DataFrame(names, schema, orient="row")
 
 
 def company(entities: Entities, ticker: str, day: date) -> Listing:
@@ -130,7 +106,7 @@ def _price_columns(table: Table, order: Order | None) -> Iterator[pl.DataFrame]:
 
 def _listings(
     tickers: pl.Series, days: Indices, entities: Entities
-) -> tuple[list[Listing], Indices]:
+) -> tuple[pl.DataFrame, Indices]:
     """Return the listings, and the place among them of each row's."""
     groups = Groups.of(tickers)
     changes = [
@@ -138,9 +114,9 @@ def _listings(
         for code, ticker in enumerate(groups.names)
         for day in _changes(entities.by_ticker.get(ticker_key(ticker), ()))
     ]
-    starts = [code * _CALENDAR + day.toordinal() for code, _, day in changes]
-    listed = np.searchsorted(starts, _keyed(groups.codes, days), "right") - 1
-    return [company(entities, ticker, day) for _, ticker, day in changes], listed
+    codes, first_days = np.array([(c, d.toordinal()) for c, _, d in changes], int).reshape(-1, 2).T
+    listed = np.searchsorted(_keyed(codes, first_days), _keyed(groups.codes, days), "right") - 1
+    return listing_frame(company(entities, ticker, day) for _, ticker, day in changes), listed
 
 
 def _keyed(codes: Indices, days: Indices) -> Indices:
