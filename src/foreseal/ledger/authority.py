@@ -1,6 +1,7 @@
 """One request to a timestamp authority."""
 
 import time
+from functools import cache
 from hashlib import sha256
 
 from foreseal import __version__
@@ -18,11 +19,12 @@ class Caller:
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
         self._roots = trusted_roots()
+        self._address = cache(lambda url: Address(url, _HEADERS, _MAX_RESPONSE_BYTES))
 
     def stamp(self, url: str, message: bytes) -> tuple[bytes, bool]:
         """Return a checked response as it was sent, and whether it leads to a trusted root."""
         request, ends = request_for(message), time.monotonic() + self._deadline
-        reply = Address(url, _HEADERS, _MAX_RESPONSE_BYTES).post(request.as_bytes(), ends)
+        reply = self._address(url).post(request.as_bytes(), ends)
         if reply.status // 100 != 2:
             raise BadTokenError(f"HTTP {reply.status}")
         token = read_token(reply.content, sha256(message).hexdigest(), self._roots)
