@@ -19,6 +19,7 @@ AREAS = [
     "masking",
     "ledger",
     "commands",
+    "fixed",
 ]
 
 # Idle BLAS threads spin, which would double the CPU time of peers and of foreseal alike.
@@ -29,4 +30,4 @@ for area in sys.argv[1:] or AREAS:
     for row in import_module(f"benchmarks.{area}").measure():
         if heading != row.HEADING:
             print(f"\n{(heading := row.HEADING)}")
-        print(f"| {' | '.join(row.cells)} | {'yes' if row.is_met else '**no**'} |", flush=True)
+        print(f"| {' | '.join(row.cells)} |", flush=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from shutil import copytree
 
 from benchmarks import generated_studies
-from benchmarks.harness import FORESEAL, process_usage
+from benchmarks.harness import FORESEAL, met, process_usage
 
 SCALES = (1, 10)
 MOST_GROWTH = 12
@@ -76,14 +76,11 @@ class Growth:
         return max(large / small for small, large in pairs)
 
     @property
-    def is_met(self):
-        return self.worst <= MOST_GROWTH
-
-    @property
     def cells(self):
         times = ("{:.2f} → {:.2f}".format(*pair) for pair in (self.seconds, self.python_seconds))
         memory = "{:.0f} → {:.0f}".format(*self.megabytes)
-        return [self.study, f"`{self.command}`", *times, memory, f"{self.worst:.1f}×"]
+        growth = f"{self.worst:.1f}×", met(self.worst <= MOST_GROWTH)
+        return [self.study, f"`{self.command}`", *times, memory, *growth]
 
 
 def measure():
@@ -91,12 +88,12 @@ def measure():
         with tempfile.TemporaryDirectory() as scratch:
             folders = [_both_doors(write, Path(scratch), scale) for scale in SCALES]
             for command, call in jobs:
-                used = [_command_usage(command, shell) for shell, _ in folders]
+                used = [command_usage(command, shell) for shell, _ in folders]
                 yield Growth(
                     write.__name__,
                     command,
                     tuple(each.seconds for each in used),
-                    tuple(_python_seconds(call, python) for _, python in folders),
+                    tuple(python_seconds(call, python) for _, python in folders),
                     tuple(each.peak_megabytes for each in used),
                 )
 
@@ -107,10 +104,10 @@ def _both_doors(write, scratch, scale):
     return folder, copytree(folder, scratch / f"python-{scale}")
 
 
-def _command_usage(command, folder):
+def command_usage(command, folder):
     return process_usage("sh", "-c", f"exec 2> notes.txt {FORESEAL} {command}", cwd=folder)
 
 
-def _python_seconds(call, folder):
+def python_seconds(call, folder):
     """In a fresh process, once the function is imported."""
     return float(subprocess.check_output([sys.executable, "-c", _TIMED, call], cwd=folder))

@@ -27,14 +27,15 @@ class Ratio:
     unit: str = "s"
 
     @property
-    def is_met(self):
-        return self.theirs / self.ours >= self.target
-
-    @property
     def cells(self):
         ours, theirs = (f"{figure:.4g} {self.unit}" for figure in (self.ours, self.theirs))
         ratios = (f"{ratio:.3g}×" for ratio in (self.theirs / self.ours, self.target))
-        return [self.job, ours, self.peer, theirs, *ratios]
+        is_met = self.theirs / self.ours >= self.target
+        return [self.job, ours, self.peer, theirs, *ratios, met(is_met)]
+
+
+def met(is_met):
+    return "yes" if is_met else "**no**"
 
 
 @dataclass(frozen=True)
