@@ -52,14 +52,17 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
         _stop(error, 2)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, RuntimeError) as error:
+        # Python 3.11 wraps an interrupt that arrives while a class is being made.
+        if KeyboardInterrupt not in (type(error), type(error.__cause__)):
+            raise
         _stop("interrupted. Run the same command again to resume.", 130)
     sys.exit(0)
 
 
 def _dispatch(arguments: Sequence[str] | None) -> None:
     # It loads here, where Ctrl-C is already handled.
-    from cyclopts import App, CycloptsError, Parameter
+    from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
     app = App(
         name="foreseal",
@@ -75,6 +78,8 @@ def _dispatch(arguments: Sequence[str] | None) -> None:
         app.command(target, name=name, help=summary, sort_key=place)
     try:
         app(arguments, exit_on_error=False, print_error=False)
+    except UnusedCliTokensError as error:
+        _stop(f"{error} Repeat an option for each value, and quote a value that has spaces.", 2)
     except CycloptsError as error:
         _stop(error, 2)
 

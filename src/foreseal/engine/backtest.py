@@ -65,7 +65,11 @@ def backtest(
     waiting = {job.question.id for job in unasked}
     closing = [each for each in stored.unwritten(outcomes()) if each[1]["question"] not in waiting]
     if unasked:
-        log.warning("The call budget ran out with %d calls to go. Run again.", len(unasked))
+        log.warning(
+            "The call budget ran out with %d calls to go. Run again: until then, their questions "
+            "count as open, and the study as short of its end.",
+            len(unasked),
+        )
     has_ended = data.study.plan.end is None or now >= data.study.plan.stop
     if has_ended and len(questions) == len(everything) and not (unasked or was_finished):
         closing.append(finish_entry(now))
