@@ -9,9 +9,10 @@ import polars as pl
 
 from foreseal.errors import InputError
 from foreseal.kinds.questions import building
-from foreseal.kinds.questions.closes import CLOSE, DATE, read_closes
+from foreseal.kinds.questions.closes import read_closes
 from foreseal.kinds.questions.entities import TICKER, read_entities
 from foreseal.kinds.questions.masking import Masker, clues
+from foreseal.kinds.questions.price_files import CLOSE, DATE
 from foreseal.progress import progress
 from foreseal.read.roles import COMMON_NAMES
 from foreseal.read.table import Source, read_table
@@ -90,6 +91,9 @@ def bank(
         else:
             figures = read_table(consensus, expected)
             frame = building.consensus_questions(figures, closes, history, measure, date_order)
+    if frame.is_empty():
+        table, needed = (tables[0], "price") if consensus is None else (figures, "report")
+        raise InputError(f"{table.name}: no row holds a {needed}. Check that it is the right file.")
     return frame.sort("asked_at", "question")
 
 

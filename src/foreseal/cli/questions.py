@@ -69,6 +69,7 @@ def bank(
         A table with ticker, reported_at, consensus and actual, to ask about in place of prices.
     entities
         The ticker history: entity, name, ticker, from and to; or date, old_ticker and new_ticker.
+        Repeatable.
     sessions
         How many trading sessions ahead a price question looks.
     every
@@ -89,12 +90,10 @@ def bank(
     )
     _print_csv(frame)
     counts = frame["outcome"].fill_null("open").value_counts(sort=True).iter_rows()
-    note(", ".join([f"{len(frame):,} questions", *(f"{n:,} {name}" for name, n in counts)]) + ".")
-    if (
-        entities
-        and (unlisted := frame.filter(frame["entity"].str.contains(r" \(unlisted \d+\)$"))).height
-    ):
-        tickers = ", ".join(unlisted["ticker"].unique(maintain_order=True).head(10))
+    total = f"{len(frame):,} question{'s' * (len(frame) != 1)}"
+    note(", ".join([total, *(f"{n:,} {name}" for name, n in counts)]) + ".")
+    unlisted = frame["ticker"].filter(frame["entity"].str.contains(r" \(unlisted \d+\)$"))
+    if tickers := ", ".join(unlisted.unique(maintain_order=True)):
         note(f"Priced on days when no listed company held the ticker, so kept apart: {tickers!r}.")
 
 

@@ -217,3 +217,69 @@ def test_two_prices_on_one_day_are_refused():
     prices = [{"date": f"2024-01-02 {hour}:00", "ticker": "A", "close": hour} for hour in (12, 16)]
     with pytest.raises(foreseal.InputError, match=r"row 2.*two prices on 2024-01-02"):
         foreseal.bank(prices)
+
+
+def test_a_repeated_report_counts_once_unless_its_figures_differ():
+    report = {"ticker": "A", "date": "2022-07-28", "consensus": "1.0", "actual": "2"}
+    again = foreseal.bank(consensus=[report, report, report | {"consensus": "1.00"}])
+    assert again.equals(foreseal.bank(consensus=[report]))
+    with pytest.raises(foreseal.InputError, match=r"row 2.*other figures"):
+        foreseal.bank(consensus=[report, report | {"actual": "3"}])
+
+
+YFINANCE = """\
+Price,Adj Close,Adj Close,Adj Close,Close,Close,Close,Volume,Volume,Volume
+Ticker,AA,BB,CC,AA,BB,CC,AA,BB,CC
+Date,,,,,,,,,
+2024-01-02,5.0,20.5,,10.0,20.5,,900,800,
+2024-01-03,5.5,20.0,7.25,5.5,20.0,7.25,700,600,500
+"""
+LONG = """\
+date,ticker,close,adj close
+2024-01-02,AA,10.0,5.0
+2024-01-03,AA,5.5,5.5
+2024-01-02,BB,20.5,20.5
+2024-01-03,BB,20.0,20.0
+2024-01-03,CC,7.25,7.25
+"""
+ONE_SHARE = "Price,Close,High\nTicker,BB,BB\nDate,,\n2024-01-02,20.5,21\n2024-01-03,20.0,22\n"
+
+
+def test_prices_as_yfinance_saves_them_give_the_same_bank(tmp_path):
+    def bank(text):
+        (tmp_path / "saved.csv").write_text(text)
+        return foreseal.bank(tmp_path / "saved.csv", sessions=1)
+
+    assert bank(YFINANCE).equals(bank(LONG))
+    assert bank(ONE_SHARE).equals(bank(LONG).filter(ticker="BB"))
+    with pytest.raises(foreseal.InputError, match=r"row 5.*'oops' is not a number"):
+        bank(ONE_SHARE.replace("20.0", "oops"))
+
+
+def test_prices_with_no_ticker_and_no_file_name_are_of_an_asset():
+    bank = foreseal.bank([{"date": "2024-01-02", "close": 5}])
+    assert bank["text"].item().startswith("Will $ASSET close higher")
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("date,ticker,close\n", "no row holds a price"),
+        ("date,ticker,close\n2024-01-02,A,NA\n", "no row holds a price"),
+        ("date,old_ticker,new_ticker\n2024-01-02,A,B\n", "its own --entities"),
+        ("name,ticker\nAlcoa,AA\n", "its own --entities"),
+    ],
+)
+def test_a_file_with_no_prices_is_refused(tmp_path, cli, text, problem):
+    (tmp_path / "saved.csv").write_text(text)
+    refused = cli("bank", tmp_path / "saved.csv")
+    assert (refused.status, refused.out) == (2, "")
+    assert problem in refused.err
+
+
+def test_every_ticker_that_is_kept_apart_is_named(tmp_path, cli):
+    tickers = pl.DataFrame({"ticker": [f"T{n}X" for n in range(15)]})
+    tickers.with_columns(date=date(2024, 1, 2), close=5).write_csv(tmp_path / "prices.csv")
+    tickers.with_columns(to=date(2020, 1, 2)).write_csv(tmp_path / "spells.csv")
+    built = cli("bank", tmp_path / "prices.csv", "--entities", tmp_path / "spells.csv")
+    assert all(ticker in built.err for ticker in tickers["ticker"])

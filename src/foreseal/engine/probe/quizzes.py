@@ -15,9 +15,9 @@ import polars as pl
 from foreseal.forecasters.answers import final_text
 from foreseal.forecasters.interface import UnusableError
 from foreseal.kinds.questions.bank import Item
-from foreseal.kinds.questions.closes import CLOSE, DATE
 from foreseal.kinds.questions.entities import TICKER
 from foreseal.kinds.questions.masking.vocabulary import fold
+from foreseal.kinds.questions.price_files import CLOSE, DATE
 from foreseal.read.labels import meaning
 from foreseal.read.table import Source, Table, read_table
 from foreseal.record import BINARY

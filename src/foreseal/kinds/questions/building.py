@@ -10,14 +10,12 @@ import numpy as np
 import polars as pl
 
 from foreseal.kinds.questions.closes import (
-    DATE,
     Closes,
     company,
-    day_ends,
     listing_frame,
-    stated_times,
 )
 from foreseal.kinds.questions.entities import TICKER, Entities, Listing
+from foreseal.kinds.questions.price_files import DATE, day_ends, stated_times
 from foreseal.read.cells import keep
 from foreseal.read.table import Table
 from foreseal.read.times import Order
@@ -123,16 +121,21 @@ def consensus_questions(
         measures,
         _plain(consensus),
     )
+    actuals = table.decimals(actual)
     bank = listing_frame(_reporter(entities, *report) for report in days).with_columns(
         text=question,
         asked_at=moments[0],
         resolved_at=moments[1],
-        outcome=_outcomes(_decimal_pairs(table.decimals(actual), consensus)),
+        outcome=_outcomes(_decimal_pairs(actuals, consensus)),
     )
     bank = _named(_priced(bank, closes), pl.format("{}/{}", measures, moments[1].dt.date()))
-    is_twin = ~bank["question"].is_first_distinct() & bank.to_struct().is_first_distinct()
+    stated = bank.select("question", "asked_at", "resolved_at").with_columns(
+        consensus=consensus.cast(pl.Float64), actual=actuals.cast(pl.Float64)
+    )
+    is_first = bank["question"].is_first_distinct()
+    is_twin = ~is_first & stated.to_struct().is_first_distinct()
     table.refuse(is_twin, ticker, "has other figures for the same report above. Keep one row.")
-    return bank
+    return bank.filter(is_first)
 
 
 def _reporter(entities: Entities, ticker: str, asked: date, reported: date) -> Listing:

@@ -1,16 +1,14 @@
 """Closing prices by company, whichever tickers they were printed under."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from foreseal.kinds.questions.entities import TICKER, Entities, Listing, ticker_key
-from foreseal.read.cells import tidy
+from foreseal.kinds.questions.entities import Entities, Listing, ticker_key
+from foreseal.kinds.questions.price_files import price_columns
 from foreseal.read.table import Table
 from foreseal.read.times import Order
 from foreseal.record import TIME
@@ -18,10 +16,6 @@ from foreseal.record.events import Groups, first
 from foreseal.record.moments import DAY, EPOCH
 from foreseal.scores.probability import Indices
 
-DATE = ("date", "day", "time", "timestamp", "fecha", "data")
-CLOSE = ("close", "closing price", "close/last", "price", "last", "cierre", "fechamento")
-_ADJUSTED = ("adj close", "adjusted close")
-_LOCAL_MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?[-+]\d\d(?::?\d\d)?$"
 _CALENDAR = date.max.toordinal() + 1
 _COLUMNS: dict[str, Any] = {
     "listing": pl.Int64,
@@ -45,7 +39,7 @@ def read_closes(tables: Sequence[Table], entities: Entities, order: Order | None
     parts = [
         part.with_columns(table=number)
         for number, table in enumerate(tables)
-        for part in _price_columns(table, order)
+        for part in price_columns(table, order)
     ]
     if not parts:
         return Closes(pl.DataFrame(schema=_COLUMNS), listing_frame([]), np.zeros(1, int))
@@ -73,35 +67,6 @@ def company(entities: Entities, ticker: str, day: date) -> Listing:
     spells = entities.by_ticker.get(key, ())
     earlier = sum(spell.last < day for spell in spells)
     return Listing(f"{key} (unlisted {earlier + 1})" if spells else key, None, key)
-
-
-def stated_times(table: Table, header: str, order: Order | None) -> pl.Series:
-    """Midnight in an exchange's own zone stands for that date, and not for a time before it."""
-    if tidy(table.frame[header].unique()).str.contains(_LOCAL_MIDNIGHT).any():
-        dates = table.text(header).str.replace(_LOCAL_MIDNIGHT, "")
-        table = replace(table, frame=table.frame.with_columns(dates))
-    return table.filled(header, table.times(header, order=order, option="--date-order"))
-
-
-def day_ends(times: pl.Series) -> pl.Series:
-    """To the second, with a bare date as the last second of its day."""
-    is_bare = times == times.dt.truncate("1d")
-    return (times + timedelta(days=1, seconds=-1)).zip_with(is_bare, times.dt.truncate("1s"))
-
-
-def _price_columns(table: Table, order: Order | None) -> Iterator[pl.DataFrame]:
-    """Read one row for each ticker and day, a file for each ticker, or a column for each."""
-    when = table.need(*DATE, fix="Prices have date, ticker and close.")
-    at = day_ends(stated_times(table, when, order))
-    adjusted, ticker = table.find(*_ADJUSTED), table.find(*TICKER)
-    close = table.need(*CLOSE, *_ADJUSTED) if ticker else table.find(*CLOSE, *_ADJUSTED)
-    own_name = Path(table.name.removesuffix(".gz")).stem
-    for header in [close] if close else [h for h in table.headers if h != when]:
-        tickers = table.filled(ticker) if ticker else pl.lit(own_name if close else header)
-        prices = table.decimals(header)
-        fair = table.decimals(adjusted).fill_null(prices) if adjusted else prices
-        rows = pl.select(at=at, price=prices, adjusted=fair).with_columns(ticker=tickers)
-        yield rows.with_row_index().drop_nulls("price")
 
 
 def _listings(
