@@ -20,6 +20,17 @@ def test_a_users_function_runs_with_the_usual_collections(tmp_path):
     assert gc.get_threshold() == usual
 
 
+def test_a_function_under_the_leak_test_runs_with_the_usual_collections(tmp_path):
+    usual, seen = gc.get_threshold(), set()
+
+    def watching(question, view):
+        seen.add(gc.get_threshold())
+        return 0.5
+
+    assert all(foreseal.leak_test(Lab(tmp_path).study, watching))
+    assert seen == {usual}
+
+
 def test_runs_that_overlap_leave_the_collector_as_it_was():
     usual, first, second = gc.get_threshold(), ExitStack(), ExitStack()
     for run in (first, second):

@@ -129,6 +129,7 @@ def _load_judge() -> Callable[[Ledger, int | None, Sequence[str]], "Evaluation"]
     return judge_ledger
 
 
+@few_collections()
 @progress("Leak test")
 def leak_test(
     study: str | Path,

@@ -16,6 +16,7 @@ from foreseal.engine.lineup import Series, build_series, named
 from foreseal.engine.watching import files_opened
 from foreseal.forecasters.interface import Forecast, Question
 from foreseal.forecasters.python import checked_answer
+from foreseal.garbage import collect_as_usual
 from foreseal.kinds.interface import Data
 from foreseal.progress import progress
 
@@ -43,6 +44,7 @@ def leak_results(
     data: Data[Any], forecaster: str | Callable[..., Any] | None, seals: int, seed: int
 ) -> list[LeakResult]:
     if callable(forecaster):
+        collect_as_usual()
         name = getattr(forecaster, "__name__", type(forecaster).__name__)
         return [LeakResult(name, *_test(partial(_walk_function, forecaster), data, seals, seed))]
     lineup = frozen_lineup(data, untuned_ok=True)
