@@ -15,7 +15,7 @@ from foreseal.kinds.questions.masking import Masker, clues
 from foreseal.kinds.questions.price_files import CLOSE, DATE
 from foreseal.progress import progress
 from foreseal.read.roles import COMMON_NAMES
-from foreseal.read.table import Source, read_table
+from foreseal.read.table import Source, Table, read_table
 
 _MOST_SESSIONS = 10_000
 _TEXT = ("text", "headline", "headlines", "title", "texto")
@@ -87,14 +87,19 @@ def bank(
         tables = [read_table(source, expected) for source in _several(prices)]
         closes = read_closes(tables, history, date_order)
         if consensus is None:
+            if closes.rows.is_empty():
+                raise _holds_no("price", tables[0])
             frame = building.price_questions(closes, sessions, every or sessions)
         else:
             figures = read_table(consensus, expected)
             frame = building.consensus_questions(figures, closes, history, measure, date_order)
-    if frame.is_empty():
-        table, needed = (tables[0], "price") if consensus is None else (figures, "report")
-        raise InputError(f"{table.name}: no row holds a {needed}. Check that it is the right file.")
+            if frame.is_empty():
+                raise _holds_no("report", figures)
     return frame.sort("asked_at", "question")
+
+
+def _holds_no(needed: str, table: Table) -> InputError:
+    return InputError(f"{table.name}: no row holds a {needed}. Check that it is the right file.")
 
 
 def _several(sources: Source | Sequence[Source]) -> Sequence[Source]:

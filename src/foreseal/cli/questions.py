@@ -11,6 +11,7 @@ from foreseal.api import questions
 from foreseal.cli.output import note
 from foreseal.progress import progress
 from foreseal.read.writing import csv_bytes
+from foreseal.reporting.figures import counted
 
 _CLUES_SHOWN = 50
 
@@ -90,7 +91,7 @@ def bank(
     )
     _print_csv(frame)
     counts = frame["outcome"].fill_null("open").value_counts(sort=True).iter_rows()
-    total = f"{len(frame):,} question{'s' * (len(frame) != 1)}"
+    total = counted(len(frame), "question")
     note(", ".join([total, *(f"{n:,} {name}" for name, n in counts)]) + ".")
     unlisted = frame["ticker"].filter(frame["entity"].str.contains(r" \(unlisted \d+\)$"))
     if tickers := ", ".join(unlisted.unique(maintain_order=True)):

@@ -75,7 +75,7 @@ class MarketData(Data[MarketRules], Feed):
         tape, opening = self._tape, int(question.opens_at.timestamp())
         if opening >= tape.windows.reach:
             return None
-        resolved_at = question.opens_at + self._interval
+        resolved_at = self.resolves_at(question)
         if not (settled := tape.settled(opening)):
             return Outcome("void", resolved_at, _VOID_FIELDS)
         move, open_, close, entry = settled

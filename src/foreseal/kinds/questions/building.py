@@ -9,17 +9,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from foreseal.kinds.questions.closes import (
-    Closes,
-    company,
-    listing_frame,
-)
+from foreseal.kinds.questions.closes import Closes, company, listing_frame
 from foreseal.kinds.questions.entities import TICKER, Entities, Listing
 from foreseal.kinds.questions.price_files import DATE, day_ends, stated_times
 from foreseal.read.cells import keep
 from foreseal.read.table import Table
 from foreseal.read.times import Order
-from foreseal.record.events import UNSET
 from foreseal.record.moments import DAY
 
 CONSENSUS = ("consensus", "estimate", "expected", "forecast", "consenso")
@@ -77,15 +72,14 @@ def _askings(closes: Closes, sessions: int, every: int) -> pl.DataFrame:
     """The row of each question's close, that of the close which settles it, if any, and when."""
     micros = closes.rows["at"].to_physical().to_numpy()
     spans = list(pairwise(closes.edges))
-    starts = [np.arange(first, stop, min(every, stop)) for first, stop in spans]
-    start = np.concatenate([np.empty(0, int), *starts])
+    start = np.concatenate([np.arange(first, stop, min(every, stop)) for first, stop in spans])
     owner = closes.edges.searchsorted(start, "right") - 1
     gaps = (np.diff(micros[first:stop]) for first, stop in spans)
     spacing = np.array([np.median(each) if len(each) else 0 for each in gaps])[owner]
     last = closes.edges[owner + 1] - 1
     later, is_due = np.minimum(start + sessions, last), start + sessions <= last
     in_time = micros[later] - micros[start] <= 2 * sessions * spacing + _LONGEST_BREAK
-    has_ended = micros.max(initial=UNSET) - micros[last] > spacing + _LONGEST_BREAK
+    has_ended = micros.max() - micros[last] > spacing + _LONGEST_BREAK
     return pl.DataFrame(
         {
             "start": start,

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from foreseal.read.spellings import untyped
 from foreseal.read.table import Source, Table, read_table
 
 TICKER = ("ticker", "symbol", "ticker symbol")
@@ -83,7 +84,7 @@ def _listings(table: Table) -> Iterator[Listing]:
         if name or ticker:
             # With neither an id nor a name, two spells of a ticker may be two companies.
             entity = entity or name or (f"{ticker}@{first}" if first else ticker)
-            entity = spellings.setdefault(normalize("NFKC", entity).casefold().rstrip("."), entity)
+            entity = spellings.setdefault(untyped(entity), entity)
             yield Listing(entity, name, ticker, first or date.min, last or date.max, others)
 
 
