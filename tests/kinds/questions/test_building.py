@@ -225,6 +225,9 @@ def test_a_repeated_report_counts_once_unless_its_figures_differ():
     assert again.equals(foreseal.bank(consensus=[report]))
     with pytest.raises(foreseal.InputError, match=r"row 2.*other figures"):
         foreseal.bank(consensus=[report, report | {"actual": "3"}])
+    as_floats_alike = [report | {"actual": actual} for actual in ("1", "1.00000000000000000001")]
+    with pytest.raises(foreseal.InputError, match=r"row 2.*other figures"):
+        foreseal.bank(consensus=as_floats_alike)
 
 
 YFINANCE = """\

@@ -123,7 +123,7 @@ def consensus_questions(
         outcome=_outcomes(_decimal_pairs(actuals, consensus)),
     )
     bank = _named(_priced(bank, closes), pl.format("{}/{}", measures, moments[1].dt.date()))
-    stated = bank.select("question", "asked_at", "resolved_at").with_columns(
+    stated = bank.select("question", "asked_at", "resolved_at", "outcome").with_columns(
         consensus=consensus.cast(pl.Float64), actual=actuals.cast(pl.Float64)
     )
     is_first = bank["question"].is_first_distinct()
