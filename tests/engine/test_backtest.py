@@ -305,3 +305,28 @@ def test_ctrl_c_does_not_wait_for_a_stalled_server(tmp_path):
             finally:
                 run.kill()
     assert (run.returncode, "Run the same command again" in said) == (130, True)
+
+
+@pytest.mark.parametrize("first_day", [0, 300])
+def test_a_long_walk_keeps_every_answer_after_quick_faults(monkeypatch, first_day):
+    monkeypatch.setattr("foreseal.engine.dispatch._BATCH_SECONDS", 600)
+
+    def warming_up(question, view):
+        if (day := int(question.id[1:])) < first_day:
+            raise ValueError("no history yet")
+        return day / 1000
+
+    study = foreseal.Study(
+        kind="questions", data=generated_bank(range(900)), forecasters={"mine": warming_up}
+    )
+    expected = [None] * first_day + [day / 1000 for day in range(first_day, 900)]
+    assert foreseal.run(study).rows["p"].to_list() == expected
+
+
+def test_a_forecaster_that_keeps_failing_stops_the_run():
+    def broken(question, view):
+        return 0.5 if question.id == "q0" else 1 / 0
+
+    study = foreseal.Study(kind="questions", data=generated_bank(), forecasters={"mine": broken})
+    with pytest.raises(foreseal.InputError, match="keeps failing: ZeroDivisionError"):
+        foreseal.run(study)

@@ -11,7 +11,7 @@ import time
 import pytest
 
 import foreseal
-from foreseal.ledger.store import reading, writing
+from foreseal.ledger.store import encoded, reading, writing
 from tests.engine.lab import Lab, generated_bank
 from tests.ledger.contest import Contest, rows_of, written
 
@@ -21,7 +21,7 @@ KILLER = """
 import os, signal, sys, time
 from pathlib import Path
 import filelock
-from foreseal.ledger.store import writing
+from foreseal.ledger.store import encoded, writing
 
 def write(path, acknowledge):
     while True:
@@ -183,7 +183,10 @@ def test_writing_behind_makes_the_same_chain(tmp_path):
         done = 0
         while done < len(drafts):
             size = rng.choice([0, 1, 7, 900])
-            rng.choice([ledger.append, *[ledger.append_behind] * 3])(drafts[done : done + size])
+            if rng.random() < 0.25:
+                ledger.append(drafts[done : done + size])
+            else:
+                ledger.append_behind(map(encoded, drafts[done : done + size]))
             done = min(done + size, len(drafts))
             if rng.random() < 0.2:
                 assert ledger.head().seq == done
@@ -196,9 +199,9 @@ def test_nothing_follows_a_write_that_failed_behind(tmp_path):
     def overfill():
         with writing(path) as ledger:
             ledger.connection.execute("PRAGMA max_page_count = 5")
-            ledger.append_behind(registration)
-            ledger.append_behind([("packet", {"packet": "x" * 1_000_000})])
-            ledger.append_behind([("packet", {"packet": "small enough"})])
+            ledger.append_behind(map(encoded, registration))
+            ledger.append_behind([encoded(("packet", {"packet": "x" * 1_000_000}))])
+            ledger.append_behind([encoded(("packet", {"packet": "small enough"}))])
 
     with pytest.raises(foreseal.InputError, match="Free some disk space"):
         overfill()

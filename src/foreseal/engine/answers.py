@@ -21,7 +21,7 @@ from foreseal.forecasters.interface import Forecast, Question
 from foreseal.kinds.interface import Kind
 from foreseal.ledger.content import Contents
 from foreseal.ledger.entries import forecast_entry, versions
-from foreseal.ledger.store import Draft, Ledger
+from foreseal.ledger.store import Draft, Ledger, encoded
 from foreseal.progress import progress
 
 log = logging.getLogger("foreseal")
@@ -131,7 +131,8 @@ class AnswerStore:
             if self._contents and isinstance(detail.get("prompt"), str):
                 prompt = self._contents.prompt(detail["prompt"], job.packet, drafts)
                 forecast = forecast._replace(detail={**detail, "prompt": prompt})
-        return [*drafts, forecast_entry(job.series.id, job.question, seen, forecast, times)]
+        drafts.append(forecast_entry(job.series.id, job.question, seen, forecast, times))
+        return drafts
 
     @cached_property
     def _kin(self) -> dict[str, list[str]]:
@@ -187,7 +188,8 @@ def answer_all(
     """Have each forecaster answer each question. Return what the limits left unasked."""
     askers = [series for series in distinct(all_series) if not series.is_council]
     queues = {s.id: _unanswered(store, jobs_for(s, data, questions)) for s in askers}
-    paid = [queues.pop(series.id) for series in askers if series.forecaster.prompted]
+    prompted = [series for series in askers if series.forecaster.prompted]
+    paid = [queues.pop(series.id) for series in prompted]
     # The calls are shared evenly, so that the forecasters answer the same questions.
     in_turn = [job for turn in zip_longest(*paid) for job in turn if job]
     announce_repeats(store, in_turn)
@@ -197,13 +199,14 @@ def answer_all(
     moving = [s.id for s in askers if queues.get(s.id) and s.can_move(executor)]
     # The first is timed here, and it takes two more for local processes to pay.
     movable = [queues.pop(series) for series in moving if executor or len(moving) > 2]
-    total = sum(map(len, [*queues.values(), allowed, *movable]))
+    queues |= {s.id: [job for job in allowed if job.series is s] for s in prompted}
+    total = sum(map(len, [*queues.values(), *movable]))
     faults, dispatcher, spent = _FaultCounter(), Dispatcher(), 0.0
     with ExitStack() as stack, progress("Forecasting", total) as step:
         for series in all_series:
             stack.enter_context(closing(series.forecaster))
         moved = on_executor(data, movable, executor)
-        for batch in chain(moved, dispatcher.run([*queues.values(), allowed])):
+        for batch in chain(moved, dispatcher.run(queues.values())):
             _store(store, batch)
             faults.note(batch)
             step.done += len(batch)
@@ -231,7 +234,7 @@ def _cost(reply: Reply) -> float:
     return math.inf if cost is None else float(cost)
 
 
-def _unanswered(store: AnswerStore, jobs: list[Job]) -> list[Job]:
+def _unanswered(store: AnswerStore, jobs: Sequence[Job]) -> Sequence[Job]:
     """Data that changed and changed back brings its old forecast back, unpaid."""
     if not store.rounds:
         return jobs
@@ -250,14 +253,17 @@ def _store(store: AnswerStore, batch: Sequence[Reply]) -> None:
     times = {"computed_at": datetime.now(UTC)}
     is_paid = any(reply.job.series.forecaster.prompted for reply in batch)
     entries = (store.add(job, forecast, times) for job, forecast, fault in batch if not fault)
-    (store.ledger.append if is_paid else store.ledger.append_behind)(chain.from_iterable(entries))
+    if is_paid:
+        store.ledger.append(chain.from_iterable(entries))
+    else:
+        store.ledger.append_behind(map(encoded, chain.from_iterable(entries)))
 
 
 class _FaultCounter:
     """Tells a forecaster that misses a few questions from one that is broken."""
 
     def __init__(self) -> None:
-        self._in_a_row: Counter[str] = Counter()
+        self._in_a_row: dict[str, int] = {}
         self._answered: set[str] = set()
         # By series id: the replies that failed, and those that could not be used.
         self._failed: dict[str, list[Reply]] = defaultdict(list)
@@ -268,7 +274,7 @@ class _FaultCounter:
             series = reply.job.series.id
             if not reply.fault:
                 self._answered.add(series)
-            self._in_a_row[series] = self._in_a_row[series] + 1 if reply.fault else 0
+            self._in_a_row[series] = self._in_a_row.get(series, 0) + 1 if reply.fault else 0
             if reply.forecast.values is None and not reply.forecast.absent:
                 (self._failed if reply.fault else self._unusable)[series].append(reply)
         for series, count in self._in_a_row.items():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import chain, repeat
 from typing import Any
 
 from foreseal.core.protocol import Exhibit
@@ -18,7 +19,7 @@ from foreseal.forecasters.interface import Question
 from foreseal.hashing import to_json
 from foreseal.kinds.interface import Kind
 from foreseal.ledger.entries import outcome_entry, question_entry, versions
-from foreseal.ledger.store import Draft, Ledger
+from foreseal.ledger.store import Draft, Ledger, encoded
 from foreseal.study.model import Period
 
 log = logging.getLogger("foreseal")
@@ -38,11 +39,13 @@ def backtest(
     now = datetime.now(UTC)
     everything = data.schedule(data.study.plan.first, data.study.plan.stop)
     questions = _ready(data, everything, data.study.plan)
-    schedule = [question_entry(question, data.view(question).digest) for question in questions]
-    schedule += [question_entry(question, None) for question in everything[len(questions) :]]
+    digests = chain((data.view(question).digest for question in questions), repeat(None))
+    schedule = list(map(encoded, map(question_entry, everything, digests)))
     # A mistake in the outcomes is found before any call is paid for.
     events = {question.id: question for question in everything}.values()
-    outcomes = [outcome_entry(q.id, *outcome) for q in events if (outcome := data.resolution(q))]
+    outcomes = {
+        q.id: encoded(outcome_entry(q.id, *end)) for q in events if (end := data.resolution(q))
+    }
     for caution in data.cautions(questions):
         log.warning(caution)
     if len(outcomes) < len(events):
@@ -55,21 +58,20 @@ def backtest(
     version = register(ledger, data, all_series, now, mode="backtest", changes=changes)
     if previous and version.seq == previous.seq:
         outdated = _outdated(answers, data, all_series, questions)
-        if changes := stored.changed_questions([*schedule, *outcomes], outdated):
+        if changes := stored.changed_questions(schedule, outcomes, outdated):
             version = register(ledger, data, all_series, now, mode="backtest", changes=changes)
     if previous and version.seq != previous.seq:
         stored = StoredData.read(ledger, version)
         if previous.mode:
             _announce(version.number, changes)
     was_finished = ledger.last("finish") > version.seq
-    audit = _unless_shown(ledger, data.audit())
-    ledger.append_behind([*stored.new_rows(fingerprints), *stored.unwritten(schedule), *audit])
-    # They are written, and would slow every pass of the garbage collector.
+    rows, audit = stored.new_rows(fingerprints), _unless_shown(ledger, data.audit())
+    ledger.append_behind([*map(encoded, rows), *stored.unwritten(schedule), *map(encoded, audit)])
     del schedule, fingerprints
     unasked = answer_all(answers, data, all_series, questions, executor, max_calls, max_cost)
     # What the budget left unasked stays open, so that it is not scored as missing.
     waiting = {job.question.id for job in unasked}
-    closing = [each for each in stored.unwritten(outcomes) if each[1]["question"] not in waiting]
+    closing = stored.unwritten(entry for name, entry in outcomes.items() if name not in waiting)
     if unasked:
         log.warning(
             "The budget ran out with %d calls to go. Run again: until then, their questions "
@@ -78,7 +80,7 @@ def backtest(
         )
     has_ended = data.study.plan.end is None or now >= data.study.plan.stop
     if has_ended and len(questions) == len(everything) and not (unasked or was_finished):
-        closing.append(("finish", {"at": now}))
+        closing.append(encoded(("finish", {"at": now})))
     ledger.append_behind(closing)
 
 

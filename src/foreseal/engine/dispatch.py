@@ -6,9 +6,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 from foreseal.background import LONGEST_WAIT_SECONDS, R, in_background
@@ -22,6 +23,8 @@ from foreseal.redaction import redacted
 NEVER = datetime.max.replace(tzinfo=UTC)
 # Cheap answers are stored in batches, so a crash loses at most this much work.
 _BATCH_SECONDS = 0.25
+# A small batch is gone again before the garbage collector starts to watch it.
+_BATCH_ANSWERS = 200
 
 # A question's id and seal.
 RoundKey = tuple[str, datetime]
@@ -101,10 +104,27 @@ class Reply(NamedTuple):
         return InputError(f"forecaster `{self.job.series.name}`: {self.fault}")
 
 
-def jobs_for(series: Series, data: Kind[Any], questions: Iterable[Question]) -> list[Job]:
+@dataclass(frozen=True)
+class Jobs(Sequence[Job]):
+    """One forecaster's jobs. Each is made when it is wanted, so that no view need be held."""
+
+    series: Series
+    questions: Sequence[Question]
+    view: Callable[[Question], Any]
+
+    def __len__(self) -> int:
+        return len(self.questions)
+
+    def __getitem__(self, place: Any) -> Any:
+        return Job(self.series, question := self.questions[place], self.view(question))
+
+    def __iter__(self) -> Iterator[Job]:
+        return map(Job, repeat(self.series), self.questions, map(self.view, self.questions))
+
+
+def jobs_for(series: Series, data: Kind[Any], questions: Sequence[Question]) -> Jobs:
     data = data.for_forecaster(series.spec)
-    view = data.hindsight if series.is_benchmark else data.view
-    return [Job(series, question, view(question)) for question in questions]
+    return Jobs(series, questions, data.hindsight if series.is_benchmark else data.view)
 
 
 def ask(job: Job) -> Reply:
@@ -119,6 +139,8 @@ def ask(job: Job) -> Reply:
 
 def ask_together(jobs: Sequence[Job]) -> list[Reply]:
     """After a passing fault they are asked singly, so that it falls on its own question."""
+    if not jobs:
+        return []
     try:
         forecasts = jobs[0].series.forecaster.forecast_all([(j.question, j.view) for j in jobs])
     except NoAnswerError:
@@ -130,6 +152,7 @@ def ask_together(jobs: Sequence[Job]) -> list[Reply]:
 
 def ask_all(jobs: Sequence[Job]) -> list[Reply]:
     """Return one forecaster's replies in order, and store none."""
+    jobs = list(jobs)
     with closing(jobs[0].series.forecaster):
         answers = {id(r.job): r for batch in Dispatcher().run([jobs]) for r in batch}
     return [answers[id(job)] for job in jobs]
@@ -189,14 +212,11 @@ class Dispatcher:
         return now, arrived
 
     def run(self, queues: Iterable[Sequence[Job]]) -> Iterator[list[Reply]]:
-        """Ask each forecaster's jobs with no deadline. Only NoAnswerError does not stop it.
+        """Ask each forecaster's queue with no deadline. Only NoAnswerError does not stop it.
 
         A call starts only once the caller has stored the reply whose place it takes.
         """
-        by_series: dict[str, list[Job]] = defaultdict(list)
-        for job in chain.from_iterable(queues):
-            by_series[job.series.id].append(job)
-        for jobs in by_series.values():
+        for jobs in filter(None, queues):
             forecaster = jobs[0].series.forecaster
             if forecaster.batch_size > 1 or not (forecaster.concurrency > 1 or forecaster.prompted):
                 forecaster.expect(job.view for job in jobs)
@@ -224,16 +244,24 @@ class Dispatcher:
 
 def _on_this_thread(jobs: Sequence[Job], forecaster: Forecaster[Any]) -> Iterator[list[Reply]]:
     """A thread would cost more than most answers do, and a user's code may be bound to this one."""
-    size, done = forecaster.batch_size, 0
-    while done < len(jobs):
-        batch: list[Reply] = []
-        due = time.monotonic() + _BATCH_SECONDS
+    size, waiting = forecaster.batch_size, iter(jobs)
+    while True:
         with forecaster.attending():
-            while done < len(jobs):
-                batch += ask_together(jobs[done : done + size]) if size > 1 else [ask(jobs[done])]
-                done += size
-                if batch[-1].is_fatal or time.monotonic() >= due:
-                    break
-        yield [reply for reply in batch if not reply.is_fatal]
+            batch = ask_together(list(islice(waiting, size))) if size > 1 else _in_turn(waiting)
+        if not batch:
+            return
         if batch[-1].is_fatal:
+            yield [reply for reply in batch if not reply.is_fatal]
             raise batch[-1].error()
+        yield batch
+
+
+def _in_turn(jobs: Iterator[Job]) -> list[Reply]:
+    """Quick faults, as of a model with no history yet, get the batch's whole time to pass."""
+    batch, due = [], time.monotonic() + _BATCH_SECONDS
+    for reply in map(ask, jobs):
+        batch.append(reply)
+        is_over = reply.is_fatal if reply.fault else len(batch) >= _BATCH_ANSWERS
+        if is_over or time.monotonic() >= due:
+            break
+    return batch

@@ -87,7 +87,7 @@ def _test(
         data.study.objects |= pickle.loads(fresh) if fresh else {}
         series = rebuilt(data, recipe)
         before = set(opened)
-        jobs = jobs_for(series, data, questions)
+        jobs = list(jobs_for(series, data, questions))
         # What the kind itself reads for a view is no leak.
         opened.intersection_update(before)
         return _answers(jobs)

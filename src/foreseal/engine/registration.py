@@ -1,7 +1,8 @@
 """Freezes a study's protocol in its ledger. An edit becomes an amendment, or a new version."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +12,10 @@ from foreseal import __version__
 from foreseal.engine.amendments import Edit
 from foreseal.engine.series import Series, own_score_of
 from foreseal.errors import InputError
-from foreseal.hashing import content_hash, to_json
+from foreseal.hashing import content_hash
 from foreseal.kinds.interface import Feed, Kind
 from foreseal.ledger.entries import Mode, Version, format_for, profile_to_store, version, versions
-from foreseal.ledger.store import Draft, Ledger
+from foreseal.ledger.store import Draft, Encoded, Ledger
 from foreseal.redaction import without_folders
 from foreseal.study.model import brief
 from foreseal.study.settings import Settings
@@ -136,8 +137,8 @@ class StoredData(NamedTuple):
     """What one version of a study already holds of its data."""
 
     fingerprints: dict[str, str]
-    # The stored bytes of its `question` and `outcome` entries.
-    bodies: set[bytes]
+    # The stored text of its `question` and `outcome` entries.
+    bodies: set[str]
 
     @classmethod
     def read(cls, ledger: Ledger, version: Version | None) -> "StoredData":
@@ -147,8 +148,8 @@ class StoredData(NamedTuple):
         rows = {
             k: v for entry in ledger.entries("data", *span) for k, v in entry.body["rows"].items()
         }
-        kinds = ("question", "outcome")
-        return cls(rows, {body for kind in kinds for _, body in ledger.bodies(kind, *span)})
+        stored = chain(ledger.bodies("question", *span), ledger.bodies("outcome", *span))
+        return cls(rows, {body.decode() for _, body in stored})
 
     def changed_rows(self, fingerprints: Mapping[str, str]) -> list[str]:
         return [
@@ -157,27 +158,22 @@ class StoredData(NamedTuple):
             if fingerprints.get(name) != fingerprint
         ]
 
-    def changed_questions(self, drafts: Sequence[Draft], outdated: Collection[str]) -> list[str]:
+    def changed_questions(
+        self, schedule: Iterable[Encoded], outcomes: Mapping[str, Encoded], outdated: Iterable[str]
+    ) -> list[str]:
         """Rows that are added to the past change what later questions could see.
 
         The schedule hashes no benchmark's view, so `outdated` names those that have changed.
         """
-        gone = self.bodies and self.bodies.difference(to_json(body) for _, body in drafts)
+        gone = self.bodies.difference(body for _, body, _ in chain(schedule, outcomes.values()))
         # A question that the data did not yet reach was only a place in the schedule.
         names = {body["question"] for body in map(orjson.loads, gone) if body.get("data", True)}
         # While a question is open, its closing odds may yet arrive.
-        settled = (body for kind, body in drafts if kind == "outcome")
-        names |= {
-            body["question"]
-            for body in settled
-            if body["question"] in outdated and to_json(body) in self.bodies
-        }
+        names |= {name for name in outcomes.keys() & outdated if outcomes[name][1] in self.bodies}
         return [f"{name} (the question, its outcome or the data for it)" for name in sorted(names)]
 
-    def unwritten(self, drafts: Sequence[Draft]) -> Sequence[Draft]:
-        if not self.bodies:
-            return drafts
-        return [draft for draft in drafts if to_json(draft[1]) not in self.bodies]
+    def unwritten(self, entries: Iterable[Encoded]) -> list[Encoded]:
+        return [entry for entry in entries if not self.bodies or entry[1] not in self.bodies]
 
     def new_rows(self, fingerprints: Mapping[str, str]) -> list[Draft]:
         added = {k: v for k, v in fingerprints.items() if k not in self.fingerprints}

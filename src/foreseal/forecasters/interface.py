@@ -303,4 +303,4 @@ class BaseRate(Uniform):
     """(k + 1) / (n + outcomes), over the events that were resolved before the seal."""
 
     def forecast(self, question: Question, view: View) -> Forecast:
-        return self._smoothed(question, view.counts, {"counts": view.counts})
+        return self._smoothed(question, counts := view.counts, {"counts": counts})

@@ -98,9 +98,10 @@ class PythonFunction(Forecaster[Any]):
 
     def forecast(self, question: Question, view: View) -> Forecast:
         function, target = self._function, self.type_of(question)
-        given = question.fields.items()
         # A function may write to its question's fields, and no other may see that.
-        fields = {k: v if type(v) in _UNCHANGING else deepcopy(v) for k, v in given}
+        fields = dict(question.fields)
+        if not _UNCHANGING.issuperset(map(type, fields.values())):
+            fields = deepcopy(fields)
         question = Question(question.id, question.asked_at, question.opens_at, fields, target)
         # Nor may a write to its view change the hash that its answer is stored under.
         getattr(view, "digest", None)
@@ -109,10 +110,10 @@ class PythonFunction(Forecaster[Any]):
             with self._for_one_call():
                 answer = self._awaited(function(question, view))
                 if answer is None and view.may_abstain:
-                    return abstention(target).noting(searches=view.searches)
-                return checked_answer(_unmasked(answer, view, target), target).noting(
-                    searches=view.searches
-                )
+                    forecast = abstention(target)
+                else:
+                    forecast = checked_answer(_unmasked(answer, view, target), target)
+                return forecast.noting(searches=view.searches) if view.searches else forecast
         except KeyboardInterrupt:
             raise
         except BaseException as error:

@@ -14,8 +14,8 @@ from foreseal.ledger.entries import USAGE, Version
 from foreseal.ledger.store import Ledger
 
 _TEXTS = ("prompt", "reply", "reasoning", "searches")
-_DETAIL = pl.Struct(dict.fromkeys((*_TEXTS, "abstained", "usage"), pl.String))
-_MARKS = (b'"prompt":', b'"searches":', b'"usage":', b'"abstained":')
+DETAIL = pl.Struct(dict.fromkeys((*_TEXTS, "abstained", "usage"), pl.String))
+_MARKS = ("prompt", "searches", "usage", "abstained")
 _RECALLED = {"series": pl.String, "question": pl.String}
 _RECALL = dict.fromkeys(("propensity", "recall_gain"), pl.Float64)
 # No verdict rests on these.
@@ -23,8 +23,9 @@ DETAILS = (*_TEXTS, "abstained", *(f"usage_{name}" for name in USAGE))
 
 
 def with_details(forecasts: pl.DataFrame, lines: bytes, contents: Contents) -> pl.DataFrame:
-    """Add `DETAILS`, unless none of these entries has any."""
-    if not any(mark in lines for mark in _MARKS):
+    """Put `DETAILS` in the place of `detail`, unless none of these entries has any."""
+    details, forecasts = forecasts["detail"].struct.unnest(), forecasts.drop("detail")
+    if not any(details[mark].count() for mark in _MARKS):
         return forecasts
     usage = pl.col("usage")
     used = {
@@ -32,7 +33,6 @@ def with_details(forecasts: pl.DataFrame, lines: bytes, contents: Contents) -> p
         for name, key in USAGE.items()
     }
     used["usage_calls"] = used["usage_calls"].fill_null(pl.when(usage.is_not_null()).then(1))
-    details = pl.read_ndjson(lines, schema={"detail": _DETAIL}).unnest("detail")
     if b'"prompt":{' in lines:
         details = details.with_columns(prompt=_whole_prompts(lines, contents))
     details = details.select(*_TEXTS, pl.col("abstained") == "true", **used)

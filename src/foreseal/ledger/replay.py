@@ -12,6 +12,7 @@ import orjson
 import polars as pl
 from polars._typing import PolarsDataType
 
+from foreseal.background import in_background, wait_for
 from foreseal.core.protocol import RULES_TRIED, Exhibit, Profile, Protocol
 from foreseal.core.record import Record
 from foreseal.core.scores import Score
@@ -23,7 +24,7 @@ from foreseal.core.validation import make_record
 from foreseal.hashing import content_hash, to_json
 from foreseal.ledger.checks import blaming
 from foreseal.ledger.content import Contents
-from foreseal.ledger.details import DETAILS, Probes, with_details
+from foreseal.ledger.details import DETAIL, DETAILS, Probes, with_details
 from foreseal.ledger.entries import Version, stored_profile, version, versions
 from foreseal.ledger.store import Block, Ledger
 from foreseal.read.headers import loose
@@ -71,13 +72,13 @@ def _typed(numbers: list[int], lines: bytes, schema: Schema) -> pl.DataFrame:
     return frame.with_columns(as_times(pl.col(times)), entry=pl.Series(numbers, dtype=pl.Int64))
 
 
-def _latest(stream: Iterable[Block], schema: Schema, key: list[str]) -> pl.DataFrame:
+def _latest(blocks: list[Block], schema: Schema, key: list[str]) -> pl.DataFrame:
     """The last entry for each key, with its fields as columns."""
-    if not (blocks := list(stream)):
+    if not blocks:
         return _typed([], b"", schema)
     lines = b"\n".join(lines for _, lines in blocks)
     entries = [entry for numbers, _ in blocks for entry in numbers]
-    del blocks
+    blocks.clear()
     inferred = pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()
     frame = _typed(entries, lines, {**schema, "fields": inferred["fields"]})
     own = frame.drop("fields")
@@ -95,6 +96,7 @@ def _latest(stream: Iterable[Block], schema: Schema, key: list[str]) -> pl.DataF
 
 
 _ASKING = ["question", "asked_at"]
+_FACTS = {"question": (_QUESTION, _ASKING), "outcome": (_OUTCOME, ["question"])}
 # Silence costs the fixed-sample test where it covers the first share of a forecaster's rounds, or
 # most of a closing stretch and the second. A host who could stop anywhere in the last tenth would
 # raise the chance of a false lead from 2.5% to about 4%.
@@ -161,13 +163,17 @@ def _replayed(
     """Return the record, its rows before they are checked, and every answer to its questions."""
     span = current.seq, current.before
     with blaming(str(ledger.path)):
-        asked = _latest(ledger.blocks("question", *span), _QUESTION, _ASKING).drop("entry")
-        resolved = _latest(ledger.blocks("outcome", *span), _OUTCOME, ["question"]).drop("entry")
+        facts = [
+            in_background(_latest, list(ledger.blocks(entry_type, *span)), schema, key)
+            for entry_type, (schema, key) in _FACTS.items()
+        ]
         # A backtest reuses earlier versions' forecasts. A live study has only its own.
         stored = ledger.blocks("forecast", current.seq if current.mode == "live" else 0, span[1])
-        typed = ((_typed(*block, _FORECAST), block[1]) for block in stored)
+        schema = {**_FORECAST, "detail": DETAIL} if contents else _FORECAST
+        typed = ((_typed(*block, schema), block[1]) for block in stored)
         parts = (with_details(*each, contents) if contents else each[0] for each in typed)
         forecasts = pl.concat([_typed([], b"", _FORECAST), *parts], how="diagonal", rechunk=False)
+        asked, resolved = (wait_for(each).drop("entry") for each in facts)
         answered = _kept(forecasts, pl.col("question").is_in(asked["question"].implode()))
         answers = _kept(answered, pl.struct("series", *_ASKING).is_last_distinct())
         rows = pl.concat(_rows_by_forecaster(asked.select(_ASKING), answers, current, known, usual))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +31,8 @@ FROM (SELECT seq, body FROM entries WHERE type = ? AND seq > ? AND seq < ? ORDER
 
 # An entry's type and its body.
 Draft = tuple[str, Mapping[str, Any]]
+# An entry's type, its body as it is stored, and the first format that can hold it.
+Encoded = tuple[str, str, int]
 # The numbers of some entries, and their bodies, one to a line.
 Block = tuple[list[int], bytes]
 
@@ -55,6 +56,13 @@ def link(previous: str, entry_type: str, body: bytes) -> str:
     return sha256(f"{previous}\n{entry_type}\n".encode() + body).hexdigest()
 
 
+def encoded(draft: Draft) -> Encoded:
+    """Text is also the way to hold many entries, since the garbage collector passes over it."""
+    entry_type, content = draft
+    is_newer = _SINCE_FORMAT_2.get(entry_type) in content
+    return entry_type, to_json(content).decode(), 2 if is_newer else 1
+
+
 class Ledger:
     """Entries are numbered from 1, and are only ever added."""
 
@@ -62,17 +70,17 @@ class Ledger:
         self.path = path
         self._connection = connection
         self._writer = ThreadPoolExecutor(1)
-        # The append that is still being written, and the hash that it ends with.
+        # The append that is still being written, the cells that follow it, and their last hash.
         self._behind: Future[None] | None = None
+        self._waiting: list[str] = []
         self._last_hash = GENESIS
         self._needs_format_2 = False
 
     @property
     def connection(self) -> sqlite3.Connection:
         """It waits for an append that is behind. Once one has failed, nothing can follow it."""
-        if self._behind:
-            self._behind.result()
-            self._behind = None
+        while self._behind:
+            self._write_waiting()
         return self._connection
 
     def head(self) -> Head:
@@ -97,14 +105,18 @@ class Ledger:
 
     def append(self, drafts: Iterable[Draft]) -> None:
         """Add all of these entries or none. They are on disk when this returns."""
-        self._insert(self.connection, self._chained(drafts, self.head().hash))
+        self._insert(self._chained(map(encoded, drafts), self.head().hash))
 
-    def append_behind(self, drafts: Iterable[Draft]) -> None:
-        """As `append`, but another thread does the writing. The ledger's next use waits for it."""
-        cells = list(self._chained(drafts, self._last_hash if self._behind else self.head().hash))
-        if cells:
-            self._behind = self._writer.submit(self._insert, self.connection, iter(cells))
+    def append_behind(self, entries: Iterable[Encoded]) -> None:
+        """As `append`, but another thread does the writing. The ledger's next use waits for it.
+
+        What is added while that thread is busy joins its next transaction.
+        """
+        if cells := self._chained(entries, self._last_hash if self._behind else self.head().hash):
+            self._waiting += cells
             self._last_hash = cells[-1]
+        if not self._behind or self._behind.done():
+            self._write_waiting()
 
     def bodies(
         self, entry_type: str, after: int = 0, before: int = END, *, newest_first: bool = False
@@ -142,24 +154,33 @@ class Ledger:
             yield numbers, lines
             after, count = numbers[-1], 1 + len(numbers) * _BLOCK_BYTES // len(lines)
 
-    def _insert(self, connection: sqlite3.Connection, cells: Iterator[str]) -> None:
+    def _write_waiting(self) -> None:
+        if self._behind:
+            self._behind.result()
+        cells, self._waiting = self._waiting, []
+        self._behind = self._writer.submit(self._insert, cells) if cells else None
+
+    def _insert(self, cells: list[str]) -> None:
         """A statement for each entry would wait its turn at the interpreter's lock every time."""
+        connection = self._connection
         rows = min(_ROWS_AT_ONCE, connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // 3)
         with connection:
-            while part := list(islice(cells, 3 * rows)):
+            for start in range(0, len(cells), 3 * rows):
+                part = cells[start : start + 3 * rows]
                 places = ", ".join(["(?, ?, ?)"] * (len(part) // 3))
                 connection.execute(f"INSERT INTO entries (type, body, hash) VALUES {places}", part)
             if self._needs_format_2:
                 connection.execute("PRAGMA user_version = 2")
 
-    def _chained(self, drafts: Iterable[Draft], previous: str) -> Iterator[str]:
-        """Yield each entry's type, body and hash in turn."""
-        for entry_type, content in drafts:
-            if _SINCE_FORMAT_2.get(entry_type) in content:
+    def _chained(self, entries: Iterable[Encoded], previous: str) -> list[str]:
+        """Return each entry's type, body and hash in turn."""
+        cells: list[str] = []
+        for entry_type, body, since in entries:
+            if since > 1:
                 self._needs_format_2 = True
-            body = to_json(content)
-            previous = link(previous, entry_type, body)
-            yield from (entry_type, body.decode(), previous)
+            previous = link(previous, entry_type, body.encode())
+            cells += entry_type, body, previous
+        return cells
 
 
 FORMAT = 2

@@ -1,7 +1,7 @@
 """Reads a bank of questions."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import repeat
@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from foreseal.core.times import known_by
+from foreseal.core.times import TIME, from_micros
 from foreseal.core.types.base import ForecastType
 from foreseal.core.types.numeric import Point, Quantiles
 from foreseal.core.types.probability import BINARY
@@ -98,27 +98,33 @@ class Bank(NamedTuple):
 def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str]) -> Bank:
     left_out: Counter[str] = Counter()
     items: dict[tuple[str, datetime], BankRow] = {}
-    outcomes: dict[str, str] = {}
-    types: dict[str, ForecastType | None] = {}
+    # For each question, an asking that has its outcome if any has.
+    fullest: dict[str, BankRow] = {}
     tables = list(_tables(study.tables(expect=_EXPECTED)))
     for table in tables:
         for index, item in enumerate(_items(table, settings, quoted)):
-            if types.setdefault(item.id, item.type) != item.type:
-                problem = "has two types, or two sets of options. Give each its own id."
-                raise table.error(index, None, f"{item.id!r} {problem}")
-            if item.outcome and outcomes.setdefault(item.id, item.outcome) != item.outcome:
-                raise table.error(index, None, f"{item.id!r} has two outcomes. Correct one.")
-            twin = items.get((item.id, item.asked_at))
-            if twin and twin.text != item.text:
-                raise table.error(index, None, f"{item.id!r} is the id of two texts. Rename one.")
+            key, twin = item[:2], None
+            if (other := fullest.setdefault(item.id, item)) is not item:
+                if problem := _conflict(item, other, twin := items.get(key)):
+                    raise table.error(index, None, f"{item.id!r} {problem}")
+                fullest[item.id] = other if other.outcome else item
             if item.outcome and item.resolved_at and item.resolved_at < item.asked_at:
                 left_out["resolved before it was asked"] += 1
                 continue
             if twin:
                 left_out["listed twice"] += 1
-            items[item.id, item.asked_at] = twin if twin and twin.outcome else item
+            items[key] = twin if twin and twin.outcome else item
     found = {name for name in quoted if any(table.find(name) for table in tables)}
     return Bank(sorted(items.values(), key=attrgetter("asked_at")), left_out, found)
+
+
+def _conflict(item: BankRow, other: BankRow, twin: BankRow | None) -> str | None:
+    """`other` is an earlier row of the same question, and `twin` one of the same asking."""
+    if other.type != item.type:
+        return "has two types, or two sets of options. Give each its own id."
+    if item.outcome and other.outcome not in (None, item.outcome):
+        return "has two outcomes. Correct one."
+    return "is the id of two texts. Rename one." if twin and twin.text != item.text else None
 
 
 def _tables(tables: Sequence[Table]) -> Iterator[Table]:
@@ -163,25 +169,28 @@ def _items(table: Table, settings: QuestionSettings, quoted: Collection[str]) ->
         raise InputError(f"{table.name}: {header!r} is not known when asked. {fix}")
     known = list(dict.fromkeys([*filter(None, map(table.find, ("last", *ODDS))), *stated]))
     company = ("company", "name") if table.find(*TICKER) else ("company",)
+    named = (table.find(*names) for names in (("entity",), company, TICKER))
     abstain, options = table.find("may_abstain"), any(types) and table.find(*OPTIONS)
     taken = {name, text, asked, resolved, outcome, abstain, options, *background, *known}
     later = _columns(
         table, [h for h in table.headers if h not in taken or h in {*known} & _RECORDS_OWN]
     )
     rows = zip(
-        *(column.to_list() for column in (ids, asked_at, texts)),
-        ("\n".join(filter(None, row.values())) for row in _rows(_columns(table, background))),
-        *(table.texts(*names) for names in (("entity",), company, TICKER)),
+        ids.to_list(),
+        shared_cells(asked_at),
+        texts.to_list(),
+        _joined([table.text(header) for header in background]),
+        *(shared_cells(table.text(h)) if h else repeat(None) for h in named),
         _rows(_columns(table, known, numeric=True)),
-        outcomes.to_list(),
-        resolved_at.to_list(),
+        shared_cells(outcomes),
+        shared_cells(_settled(asked_at, resolved_at, outcomes)),
         _rows({f"input_{k}" if k in _RECORDS_OWN else k: v for k, v in later.items()}),
         types,
         (yes_or_no(table, abstain) == "yes").fill_null(False) if abstain else repeat(False),
         _rows({each: read_quotes(_crowd(table, h), h, types) for each, h in quotes.items()}),
         strict=False,
     )
-    return map(_settled, map(BankRow._make, rows))
+    return map(BankRow._make, rows)
 
 
 def _crowd(table: Table, header: str) -> Table:
@@ -190,12 +199,25 @@ def _crowd(table: Table, header: str) -> Table:
     return replace(table, frame=table.frame.with_columns(pl.when(is_forecast).then(pl.col(header))))
 
 
-def _settled(item: BankRow) -> BankRow:
+def _settled(asked: pl.Series, resolved: pl.Series, outcomes: pl.Series) -> pl.Series:
     """A bare date may be the day of asking, and a void question needs none."""
-    resolved = item.resolved_at
-    if item.outcome and (resolved is None or resolved < item.asked_at <= known_by(resolved)):
-        return item._replace(resolved_at=item.asked_at)
-    return item
+    is_that_day = (resolved == asked.dt.truncate("1d")).fill_null(True)
+    return asked.zip_with(is_that_day & outcomes.is_not_null(), resolved)
+
+
+def _joined(columns: Sequence[pl.Series]) -> Iterable[str]:
+    if not columns:
+        return repeat("")
+    return pl.select(pl.concat_str(columns, separator="\n", ignore_nulls=True)).to_series()
+
+
+def shared_cells(column: pl.Series) -> list[Any]:
+    """Return a column's values, with one object for each that repeats: a fraction of the memory."""
+    cells = column.to_physical().to_list()
+    distinct = dict(zip(cells, cells, strict=True))
+    if column.dtype == TIME:
+        distinct = {at: None if at is None else from_micros(at) for at in distinct}
+    return list(map(distinct.__getitem__, cells))
 
 
 def _columns(table: Table, headers: Sequence[str], *, numeric: bool = False) -> dict[str, Any]:
@@ -210,7 +232,8 @@ def _columns(table: Table, headers: Sequence[str], *, numeric: bool = False) -> 
             numbers = table.numbers(header, strict=False) if numeric else cells
             # The Record would take these for columns of its own.
             name = f"input_{header}" if header.startswith(("p_", "odds_", "opens_at")) else header
-            columns[name] = (numbers if numbers.count() == cells.count() else cells).to_list()
+            are_numbers = numeric and numbers.count() == cells.count()
+            columns[name] = numbers.to_list() if are_numbers else shared_cells(cells)
     return columns
 
 

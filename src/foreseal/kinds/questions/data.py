@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from datetime import datetime
+from functools import cache
 from hashlib import sha256
 from typing import Any, ClassVar, Self
 
@@ -52,6 +53,23 @@ class BankColumn(Forecaster[ColumnSettings]):
         return Forecast(view.quote)
 
 
+class _PastCounts(dict[tuple[tuple[str, ...], datetime], tuple[int, ...]]):
+    """How often each of a set of labels was known to have happened before a seal."""
+
+    def __init__(self, resolved: Iterable[BankRow]) -> None:
+        times = defaultdict(list)
+        for item in resolved:
+            if item.resolved_at:
+                times[item.labels, item.outcome].append(known_by(item.resolved_at))
+        self._times = {key: sorted(each) for key, each in times.items()}
+
+    def __missing__(self, key: tuple[tuple[str, ...], datetime]) -> tuple[int, ...]:
+        labels, seal = key
+        counts = tuple([bisect_left(self._times.get((labels, each), ()), seal) for each in labels])
+        self[key] = counts
+        return counts
+
+
 class QuestionsKind(Kind[QuestionSettings]):
     settings_type = QuestionSettings
     models: ClassVar[Mapping[str, Any]] = {"column": BankColumn}
@@ -81,7 +99,7 @@ class QuestionsKind(Kind[QuestionSettings]):
         self.masked = not live if settings.mask is None else settings.mask
         entities = Entities([*listed.listings, *_own_listings(items, listed)])
         day_first = settings.date_order == "dmy" if settings.date_order else None
-        self.masker = Masker(entities, _short_hash(listed.listings), day_first)
+        self.masker = Masker(entities, _short_hash([*map(tuple, listed.listings)]), day_first)
         # Odds are the crowd's forecast. The record needs them, and a model must not copy them.
         self._unshown = {n for n in ODDS if loose(n) not in map(loose, settings.known)}
         self._hold(items, documents)
@@ -100,20 +118,17 @@ class QuestionsKind(Kind[QuestionSettings]):
             view = View(quote=self.items[key].quotes.get(self._column))
             view.digest = content_hash(vars(view)["quote"])
             return view
-        if key not in views:
-            views[key] = self.worded(self.items[key], masked=self.masked)
-        return views[key]
+        if (kept := views.get(key)) is None:
+            kept = views[key] = self.worded(self.items[key], masked=self.masked)
+        return kept
 
     def worded(self, item: BankRow, *, masked: bool, masker: Masker | None = None) -> QuestionView:
         """Return an item's view under any masking."""
-        times = self._known_times
-        labels = item.labels
-        counts = tuple([bisect_left(times[labels, label], item.asked_at) for label in labels])
         documents = self.documents
         return QuestionView(
             item,
             documents.chosen(item, self.settings.context_items) if documents.all else (),
-            counts,
+            self._counts[item.labels, item.asked_at],
             masker or self.masker,
             masked=masked,
             archive=documents.until(item.asked_at) if self.settings.context else None,
@@ -148,9 +163,9 @@ class QuestionsKind(Kind[QuestionSettings]):
 
     def fingerprints(self) -> Mapping[str, str]:
         """A question's own entry holds its type, and its `later` columns any quotes."""
-        width = BankRow._fields.index("type")
+        width, written = BankRow._fields.index("type"), cache(lambda at: at.isoformat(" ")[:19])
         return {
-            f"{item.id} at {item.asked_at.isoformat(' ')[:19]}": _short_hash([item[:width]])
+            f"{item.id} at {written(item.asked_at)}": _short_hash([item[:width]])
             for item in self.items.values()
             if item.outcome
         }
@@ -210,14 +225,7 @@ class QuestionsKind(Kind[QuestionSettings]):
         # The named ones, and the masked.
         self._views: tuple[dict[tuple[str, datetime], QuestionView], ...] = {}, {}
         self.resolved = {item.id: item for item in items if item.outcome}
-        # By set of labels and label: when each such outcome became known.
-        self._known_times: dict[tuple[Any, ...], list[datetime]] = defaultdict(list)
-        for item in self.resolved.values():
-            labels = item.labels
-            if item.outcome in labels and item.resolved_at:
-                self._known_times[labels, item.outcome].append(known_by(item.resolved_at))
-        for times in self._known_times.values():
-            times.sort()
+        self._counts = _PastCounts(self.resolved.values())
 
     def _holding(self, items: Sequence[BankRow], documents: Iterable[Document]) -> Self:
         other = copy(self)
@@ -266,7 +274,7 @@ def _own_listings(items: Sequence[BankRow], listed: Entities) -> Iterator[Listin
 
 
 def _short_hash(rows: Sequence[tuple[Any, ...]]) -> str:
-    return sha256(to_json([tuple(row) for row in rows])).hexdigest()[:16]
+    return sha256(to_json(rows)).hexdigest()[:16]
 
 
 def _counted(what: str, unit: str, counts: Counter[str]) -> list[dict[str, Any]]:
