@@ -7,9 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, zip_longest
+from sys import intern
 from typing import Any, NamedTuple
+
+import orjson
 
 from foreseal.core.times import known_by
 from foreseal.engine.dispatch import Dispatcher, Job, Reply, RoundKey, jobs_for, key_of
@@ -20,7 +23,7 @@ from foreseal.forecasters.council import FIT, Council, Lesson
 from foreseal.forecasters.interface import Forecast, Question
 from foreseal.kinds.interface import Kind
 from foreseal.ledger.content import Contents
-from foreseal.ledger.entries import forecast_entry, versions
+from foreseal.ledger.entries import forecast_entry, stored_forecast, versions
 from foreseal.ledger.store import Draft, Ledger, encoded
 from foreseal.progress import progress
 
@@ -30,14 +33,21 @@ MAX_FAULTS_IN_A_ROW = 50
 
 
 class Answer(NamedTuple):
-    forecast: Forecast
+    # One from the ledger stays as its entry's bytes, since most are never read.
+    content: Forecast | bytes
     # The hash of what the forecaster was given.
     seen: str
     is_late: bool
 
     @property
+    def forecast(self) -> Forecast:
+        content = self.content
+        return stored_forecast(orjson.loads(content)) if isinstance(content, bytes) else content
+
+    @property
     def counts(self) -> bool:
-        return self.forecast.absent or (self.forecast.values is not None and not self.is_late)
+        forecast = self.forecast
+        return forecast.absent or (forecast.values is not None and not self.is_late)
 
 
 class AnswerStore:
@@ -55,15 +65,15 @@ class AnswerStore:
         # How each language model, or checkpoint of one, last answered.
         self._last_asked: dict[tuple[str, str], Forecast] = {}
         self._packets = {body["hash"] for _, body in ledger.entries("packet", after)}
-        for _, body in ledger.entries("forecast", after):
-            values = body["values"] and tuple(body["values"])
-            notes = body["detail"], body["problem"], body["served"], body["absent"]
-            times = {k: datetime.fromisoformat(body[k]) for k in ("made_at", "due_at") if k in body}
-            key = body["question"], datetime.fromisoformat(body["asked_at"])
-            self._file(key, body["series"], Forecast(values, *notes), body["data"], times)
-            if values and body["detail"] and "requested" in body["detail"]:
+        moment = cache(datetime.fromisoformat)
+        for seq, stored in ledger.bodies("forecast", after):
+            body = ledger.parsed(seq, stored)
+            key, series = (body["question"], moment(body["asked_at"])), intern(body["series"])
+            is_late = "due_at" in body and moment(body["made_at"]) > moment(body["due_at"])
+            self._file(key, series, Answer(stored, body["data"], is_late))
+            if body["detail"] and "requested" in body["detail"] and body["values"]:
                 checkpoint = str(body["detail"].get("checkpoint"))
-                self._last_asked[body["series"], checkpoint] = Forecast(values, *notes)
+                self._last_asked[series, checkpoint] = stored_forecast(body)
 
     def latest(self, series: Series, question: Question) -> Answer | None:
         return self.rounds[key_of(question)].get(series.id)
@@ -76,13 +86,15 @@ class AnswerStore:
         key, series = key_of(job.question), job.series
         kin = self._kin.get(series.model_id, ()) if series.forecaster.prompted else ()
         latest = self.rounds[key]
-        if not (owners := [owner for owner in (series.id, *kin) if owner in latest]):
-            return None
-        seen = job.seen
-        for owner in owners:
-            for answer in (latest[owner], self._replaced.get((key, owner, seen))):
-                if answer and answer.seen == seen and _finds_the_same(job, answer.forecast):
-                    return answer
+        seen = None
+        for owner in filter(latest.__contains__, (series.id, *kin)):
+            answer, seen = latest[owner], seen or job.seen
+            if answer.seen == seen and _finds_the_same(job, answer):
+                return answer
+            if (earlier := self._replaced.get((key, owner, seen))) and _finds_the_same(
+                job, earlier
+            ):
+                return earlier
         return None
 
     def resume(self, all_series: Iterable[Series]) -> None:
@@ -121,7 +133,8 @@ class AnswerStore:
         """Return the entries to append. `times` are `made_at` and `due_at`, or `computed_at`."""
         seen = job.seen
         if self.holds_new:
-            self._file(key_of(job.question), job.series.id, forecast, seen, times)
+            is_late = "due_at" in times and times["made_at"] > times["due_at"]
+            self._file(key_of(job.question), job.series.id, Answer(forecast, seen, is_late))
         drafts: list[Draft] = []
         if job.series.forecaster.prompted:
             if seen not in self._packets:
@@ -142,14 +155,11 @@ class AnswerStore:
         answers = {member.name: self.latest(member, question) for member in council.members}
         return {name: a.forecast for name, a in answers.items() if a and not a.is_late}
 
-    def _file(
-        self, key: RoundKey, series: str, forecast: Forecast, seen: str, times: Mapping[Any, Any]
-    ) -> None:
+    def _file(self, key: RoundKey, series: str, answer: Answer) -> None:
         answers = self.rounds[key]
         if earlier := answers.get(series):
             self._replaced[key, series, earlier.seen] = earlier
-        is_late = "due_at" in times and times["made_at"] > times["due_at"]
-        answers[series] = Answer(forecast, seen, is_late)
+        answers[series] = answer
 
 
 def series_by_model(ledger: Ledger) -> dict[str, list[str]]:
@@ -160,10 +170,11 @@ def series_by_model(ledger: Ledger) -> dict[str, list[str]]:
     return ids
 
 
-def _finds_the_same(job: Job, forecast: Forecast) -> bool:
-    searches = (forecast.detail or {}).get("searches")
-    has_searched = isinstance(searches, list) and job.view.can_search
-    return not has_searched or job.view.finds_the_same(searches)
+def _finds_the_same(job: Job, answer: Answer) -> bool:
+    if job.series.is_council or not job.view.can_search:
+        return True
+    searches = (answer.forecast.detail or {}).get("searches")
+    return not isinstance(searches, list) or job.view.finds_the_same(searches)
 
 
 def announce_repeats(store: AnswerStore, due: Iterable[Job]) -> None:

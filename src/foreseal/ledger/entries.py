@@ -65,6 +65,11 @@ def forecast_entry(
     }
 
 
+def stored_forecast(body: Mapping[str, Any]) -> Forecast:
+    values = body["values"] and tuple(body["values"])
+    return Forecast(values, body["detail"], body["problem"], body["served"], body["absent"])
+
+
 def outcome_entry(
     question_id: str, value: str | float, resolved_at: datetime, fields: Mapping[str, Any]
 ) -> Draft:

@@ -132,12 +132,13 @@ class Ledger:
         self, entry_type: str, after: int = 0, before: int = END, *, newest_first: bool = False
     ) -> Iterator[Entry]:
         for seq, body in self.bodies(entry_type, after, before, newest_first=newest_first):
-            try:
-                yield Entry(seq, orjson.loads(body))
-            except orjson.JSONDecodeError:
-                raise DamagedError(
-                    f"{self.path}: entry {seq} is damaged. Restore a copy."
-                ) from None
+            yield Entry(seq, self.parsed(seq, body))
+
+    def parsed(self, seq: int, body: bytes) -> Any:
+        try:
+            return orjson.loads(body)
+        except orjson.JSONDecodeError:
+            raise DamagedError(f"{self.path}: entry {seq} is damaged. Restore a copy.") from None
 
     def blocks(self, entry_type: str, after: int, before: int) -> Iterator[Block]:
         """Stream entries a few megabytes at a time."""
