@@ -330,3 +330,10 @@ def test_a_forecaster_that_keeps_failing_stops_the_run():
     study = foreseal.Study(kind="questions", data=generated_bank(), forecasters={"mine": broken})
     with pytest.raises(foreseal.InputError, match="keeps failing: ZeroDivisionError"):
         foreseal.run(study)
+
+
+def test_a_plain_backtest_loads_nothing_for_servers_stamps_or_workers(tmp_path):
+    script = "import sys, foreseal; foreseal.run(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, Lab(tmp_path).study], text=True)
+    assert {"httpx", "cryptography", "loky", "jinja2"} & set(loaded.split()) == set()
+    assert "sqlite3" in loaded.split()

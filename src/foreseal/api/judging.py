@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from foreseal.core.protocol import Protocol, ProvenRounds
 from foreseal.core.record import Record
 from foreseal.core.scores import Score
 from foreseal.evaluation.judge import judge
-from foreseal.ledger.export import Provenance
 from foreseal.ledger.replay import replay
 from foreseal.ledger.store import reading
-from foreseal.ledger.verify import VersionProof, check_ledger
 from foreseal.reporting.evaluation import Evaluation
 from foreseal.study import StudyLike, find_ledger
+
+if TYPE_CHECKING:
+    from foreseal.ledger.export import Provenance
+    from foreseal.ledger.verify import VersionProof
 
 log = logging.getLogger("foreseal")
 
@@ -30,14 +32,14 @@ class Proof(NamedTuple):
     unproven: Sequence[tuple[str, datetime]] = ()
 
     @classmethod
-    def of(cls, version_proof: VersionProof, protocol: Protocol) -> Self:
+    def of(cls, version_proof: "VersionProof", protocol: Protocol) -> Self:
         """A comparison is only as proven as its baseline, so all are stamped or none is."""
         sealed = (name for name, profile in protocol.profiles.items() if not profile.benchmark)
         stamped = frozenset(sealed if version_proof.is_stamped else ())
         return cls(stamped, version_proof.due, version_proof.proven, version_proof.unproven)
 
     @classmethod
-    def claimed(cls, origin: Provenance) -> Self:
+    def claimed(cls, origin: "Provenance") -> Self:
         return cls(frozenset(origin.stamped), origin.rounds, origin.proven_rounds, origin.unproven)
 
     def applied(self, protocol: Protocol) -> Protocol:
@@ -57,6 +59,8 @@ def proven_replay(
         record, protocol = replay(ledger, version, own_score)
         if protocol.replayed:
             return record, protocol
+        from foreseal.ledger.verify import check_ledger
+
         checked = check_ledger(ledger, roots)
     if failure := checked.failure:
         log.warning("%s does not verify, so no stamp counts: %s", ledger.path, failure.detail)

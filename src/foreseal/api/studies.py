@@ -18,7 +18,6 @@ from foreseal.engine.executors import chosen_executor
 from foreseal.engine.series import own_score_of, tuned_series
 from foreseal.errors import InputError
 from foreseal.kinds.interface import find_kind, load_kind
-from foreseal.ledger.stamper import stamp_now
 from foreseal.ledger.store import Head, reading_if_any, writing
 from foreseal.progress import progress
 from foreseal.read.writing import template_bytes
@@ -116,6 +115,8 @@ def register(study: StudyLike) -> Registered:
     with writing(loaded.ledger) as ledger:
         version = registration.register(ledger, data, all_series, now)
         if data.live or version.mode == "live":
+            from foreseal.ledger.stamper import stamp_now
+
             stamp_now(ledger, loaded.plan.stamps)
         return Registered(version.number, loaded.ledger, ledger.head())
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from foreseal.api import proof, studies
+import foreseal
+from foreseal.api import studies
 from foreseal.cli.output import Details, NoText, present, present_exhibit, print_json, prints_aside
 from foreseal.engine.estimate import Calls
 from foreseal.errors import CheckFailedError
@@ -172,7 +173,7 @@ def export(
     json
         Print the folder and the head's hash as JSON.
     """
-    folder = proof.export(study, dir, version=study_version, roots=root or ())
+    folder = foreseal.export(study, dir, version=study_version, roots=root or ())
     with reading(folder / LEDGER) as ledger:
         head = ledger.head()
     if json:
@@ -206,7 +207,7 @@ def verify(
     json
         Print the checks as JSON.
     """
-    found = proof.verify(path, head, roots=root or (), report=report)
+    found = foreseal.verify(path, head, roots=root or (), report=report)
     if json:
         print_json(found.to_dict())
     else:

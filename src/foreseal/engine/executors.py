@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
-from loky import ProcessPoolExecutor
 
 from foreseal.background import in_background, wait_for
 from foreseal.engine.dispatch import Job, Reply, ask_all, jobs_for
@@ -137,6 +136,8 @@ def local_processes(workers: int) -> Iterator[Executor]:
     # Unlike the standard pool, this one does not run the user's script again in each worker.
 
     one_thread = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+    from loky import ProcessPoolExecutor
+
     pool = ProcessPoolExecutor(
         workers, env=one_thread, initializer=_start_worker, initargs=(os.getpid(),)
     )

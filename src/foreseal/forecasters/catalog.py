@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from functools import cached_property
 from importlib.metadata import entry_points
 from itertools import groupby
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -22,8 +23,6 @@ from foreseal.forecasters.interface import (
     Uniform,
     View,
 )
-from foreseal.forecasters.language.chat import Chat
-from foreseal.forecasters.language.local import Local
 from foreseal.forecasters.python import PythonFunction, PythonSettings
 from foreseal.forecasters.user_code import find_plugin
 from foreseal.study.model import ForecasterSpec
@@ -125,8 +124,8 @@ _MODELS = {
     "base-rate": BaseRate,
     "council": Council,
     "python": PythonFunction,
-    "chat": Chat,
-    "local": Local,
+    "chat": "foreseal.forecasters.language.chat:Chat",
+    "local": "foreseal.forecasters.language.local:Local",
     "family": Family,
 }
 
@@ -145,6 +144,8 @@ def build_forecaster(
 
 def _built(spec: ForecasterSpec, context: Context, models: Mapping[str, Any]) -> Forecaster[Any]:
     study, model = context.study, models.get(spec.model, spec.model)
+    if spec.model in models and isinstance(model, str) and model.startswith("foreseal."):
+        model = resolve_name(model)
     if isinstance(model, type) and model.__module__.startswith("foreseal."):
         built_in: type[Forecaster[Any]] = model
         # A user's function sorts out its own objects, since they join its identity.

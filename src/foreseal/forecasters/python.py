@@ -14,7 +14,6 @@ from pydantic import ConfigDict, Field
 from foreseal.background import wait_for
 from foreseal.core.protocol import Profile
 from foreseal.core.types.base import ForecastType
-from foreseal.forecasters.event_loop import on_event_loop
 from foreseal.forecasters.fingerprint import Fingerprint
 from foreseal.forecasters.interface import (
     Context,
@@ -158,6 +157,8 @@ class PythonFunction(Forecaster[Any]):
     def _awaited(self, answer: Any) -> Any:
         if type(answer) is float or not inspect.isawaitable(answer):
             return answer
+        from foreseal.forecasters.event_loop import on_event_loop
+
         result, cancel = on_event_loop(answer)
         self._cancels.add(cancel)
         answer = wait_for(result)
