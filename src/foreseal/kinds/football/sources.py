@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -14,7 +15,7 @@ import polars as pl
 from foreseal.background import in_parallel
 from foreseal.core.times import TIME
 from foreseal.errors import InputError
-from foreseal.kinds.football import layouts, places, prices
+from foreseal.kinds.football import layouts, places, prices, seasons
 from foreseal.kinds.football.columns import (
     LABELS,
     is_extra_league,
@@ -32,6 +33,7 @@ from foreseal.kinds.football.settings import FootballSettings
 from foreseal.progress import progress
 from foreseal.read.headers import loose
 from foreseal.read.table import Source, Table
+from foreseal.read.times import Order
 from foreseal.study import Study
 from foreseal.study.settings import suggestion
 
@@ -90,22 +92,36 @@ class MatchReader:
     named: Collection[str] = ()
 
     def read(self, sources: Mapping[str, Source]) -> MatchRows:
+        # What a user's own columns hold is decided file by file.
+        has_own = self.study.plan.columns or self.settings.known_before or self.settings.known_after
+        batches = [{n: sources[n]} for n in sources] if has_own else seasons.batches(sources)
         files = []
         with progress("Reading matches", len(sources)) as step:
-            for file in in_parallel(self._file, sources, sources.values()):
-                files.append(file)
-                step.done += 1
+            for batch, found in zip(batches, in_parallel(self._files, batches), strict=True):
+                files += found
+                step.done += len(batch)
         parts = (
             with_kickoffs(_stacked(pl.DataFrame(schema=_OPTIONAL), *(f.rows for f in alike)), zones)
             for zones, alike in groupby(files, lambda file: file.zones)
         )
         rows = _stacked(*parts).with_columns(priced_at=self._priced_at())
+        if len(files) < len(sources):
+            rows = rows.sort(pl.col("source").cast(pl.Enum([*sources])), maintain_order=True)
         unused = dict.fromkeys(header for file in files for header in file.unused)
         return MatchRows(rows, list(unused), any("home_goals" in file.rows for file in files))
 
-    def _file(self, name: str, source: Source) -> _MatchFile:
+    def _files(self, batch: Mapping[str, Source]) -> list[_MatchFile]:
+        """Where any of a batch is not as published, each file is read on its own terms."""
+        with suppress(InputError):
+            if len(batch) > 1 and (table := seasons.as_one(batch)):
+                return [self._file(table, table.name)]
+        return [self._file(self._table(source), name) for name, source in batch.items()]
+
+    def _table(self, source: Source) -> Table:
         text = read_text(source) if isinstance(source, Path) else None
-        table = self.study.read(source, layouts.EXPECTED) if text is None else text
+        return self.study.read(source, layouts.EXPECTED) if text is None else text
+
+    def _file(self, table: Table, name: str) -> _MatchFile:
         publisher = self._publisher(table, name)
         columns = [*labels_of(table, publisher.labels), *self._times(table, publisher)]
         columns += [*tallies_of(table), *self._own(table)]
@@ -118,7 +134,7 @@ class MatchReader:
         if table.notes:
             frame = _stacked(frame, pl.DataFrame({"aside": [True] * table.notes}))
         facts = {
-            "source": name,
+            "source": name if table.files is None else table.files,
             "publisher": publisher.name,
             "zoned": publisher.zones != places.ANYWHERE,
             "pricing": _pricing(table),
@@ -140,10 +156,13 @@ class MatchReader:
         return Publisher(zones, name, labels | ({"season": season[1]} if season else {}))
 
     def _times(self, table: Table, publisher: Publisher) -> Iterator[pl.Series]:
+        usual: Order | None = "dmy" if publisher.name == FOOTBALL_DATA else None
+        # One file must not settle the order of another's dates.
+        are_several = table.files is not None
         read = partial(
             table.times,
-            order=self.settings.date_order,
-            usual="dmy" if publisher.name == FOOTBALL_DATA else None,
+            order=self.settings.date_order or (usual if are_several else None),
+            usual=usual,
             zone=publisher.zones.east,
             option='`date_order = "dmy"` or `"mdy"` in the study file',
         )
@@ -151,7 +170,7 @@ class MatchReader:
         headers["date"] = table.need(*HEADERS["date"], *HEADERS["time"])
         for column, header in headers.items():
             if header:
-                times = read(header, strict=False)
+                times = read(header, strict=are_several)
                 # A few impossible dates are the audit's to count. Many need a message.
                 yield (read(header) if times.null_count() > len(times) / 4 else times).alias(column)
         if (clock := table.find(*HEADERS["time"])) and clock != headers["date"]:
