@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import ceil, log
 from typing import Any, NamedTuple
 
@@ -66,9 +66,9 @@ class Coding:
     """Names by order of first appearance, so that a code says nothing of the future."""
 
     def __init__(self, columns: pl.DataFrame) -> None:
-        appearances = columns.to_numpy().ravel().tolist()
+        appearances = list(chain.from_iterable(columns.rows()))
         self.index = {name: code for code, name in enumerate(dict.fromkeys(appearances))}
-        codes = np.array([self.index[name] for name in appearances], dtype=np.int64)
+        codes = np.fromiter(map(self.index.__getitem__, appearances), np.int64, len(appearances))
         # A row for each column.
         self.codes = _frozen(codes.reshape(-1, columns.width).T)
         # How many names there are after 0, 1, 2... matches.
@@ -113,14 +113,16 @@ class MatchHistory:
         self._all = _ResultArrays(finished, name, linked=linked)
         self._known_at: list[int] = self._all.matches["available_at"].dt.epoch("us").to_list()
         self._prefixes: dict[int, KnownResults] = {}
+        self._by_moment: dict[datetime, KnownResults] = {}
         self._parts: dict[str, MatchHistory] = {}
 
     def until(self, moment: datetime) -> "KnownResults":
         """Return the results that were available at or before a moment."""
-        known = bisect_right(self._known_at, to_micros(moment))
-        if known not in self._prefixes:
-            self._prefixes[known] = KnownResults(self._all, known)
-        return self._prefixes[known]
+        if moment not in self._by_moment:
+            known = bisect_right(self._known_at, to_micros(moment))
+            prefix = self._prefixes.setdefault(known, KnownResults(self._all, known))
+            self._by_moment[moment] = prefix
+        return self._by_moment[moment]
 
     def of(self, competition: str) -> "MatchHistory":
         """Return one competition's part."""

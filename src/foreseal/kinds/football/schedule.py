@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache, cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -18,22 +19,24 @@ from foreseal.kinds.interface import Outcome
 _FIELDS = ("competition", "season", "home", "away")
 
 
-class _Scheduled(NamedTuple):
-    id: str
-    season: str
-    linked: str
-    seal: datetime
-    kickoff: datetime
-    available_at: datetime
+class _Listed(NamedTuple):
+    """Columns, since the garbage collector would watch an object for each match."""
+
+    id: list[str]
+    season: list[str]
+    linked: list[str]
+    seal: list[datetime]
+    kickoff: list[datetime]
+    available_at: list[datetime]
     # When its early prices were known.
-    priced_at: datetime | None
-    state: str
-    home_goals: int
-    away_goals: int
-    row: int
-    fixture: Fixture
+    priced_at: list[datetime | None]
+    state: list[str]
+    home_goals: list[int]
+    away_goals: list[int]
+    row: list[int]
+    fixture: list[Fixture]
     # Its own columns that are known before it.
-    known: dict[str, Any] | None
+    known: list[dict[str, Any] | None]
 
 
 class FixtureList:
@@ -42,8 +45,8 @@ class FixtureList:
     ) -> None:
         self._matches, self._settings, self._past_odds = matches, settings, past_odds
         self._markets = [MARKETS[name] for name in settings.markets]
-        # Those that kick off from `_first` on, by id.
-        self._loaded: dict[str, _Scheduled] = {}
+        # Those that kick off from `_first` on, and the place of each id among them.
+        self._listed, self._places = _Listed._make([] for _ in _Listed._fields), dict[str, int]()
         self._first = datetime.max.replace(tzinfo=UTC)
         self._questions: dict[tuple[datetime, datetime], list[Question]] = {}
         self._views: tuple[dict[str, MatchView], ...] = ({}, {})
@@ -54,43 +57,49 @@ class FixtureList:
         if (first, stop) not in self._questions:
             self._load(first)
             listed = self._matches["kickoff"].is_between(first, stop, closed="left")
-            matches = map(self._loaded.__getitem__, self._matches["id"].filter(listed).to_list())
+            places = map(self._places.__getitem__, self._matches["id"].filter(listed).to_list())
             self._questions[first, stop] = [
-                self._question(match, market) for match in matches for market in self._markets
+                self._question(place, market) for place in places for market in self._markets
             ]
         return list(self._questions[first, stop])
 
     def view(self, question: Question, *, hindsight: bool) -> MatchView:
         view, seal = self._views[hindsight].get(question.id), question.asked_at
         if view is None or view.seal != seal:
-            market = question.fields.get("market", RESULT.name)
-            if match := self._match(question):
-                is_priced = match.priced_at and match.priced_at <= seal
-                offers = self._offers[hindsight] if hindsight or is_priced else None
-                history = self._history(match.linked)
-                view = MatchView(
-                    match.fixture, seal, history, market, offers, match.row, match.known
-                )
-            else:
+            market, listed = question.fields.get("market", RESULT.name), self._listed
+            if (place := self._place(question)) is None:
                 view = MatchView(*self._unlisted(question), market, [b"{}"] if hindsight else None)
+            else:
+                is_priced = hindsight or self._is_priced(place, seal)
+                view = MatchView(
+                    listed.fixture[place],
+                    seal,
+                    self._history(listed.linked[place]),
+                    market,
+                    self._offers[hindsight] if is_priced else None,
+                    listed.row[place],
+                    listed.known[place],
+                )
             self._views[hindsight][question.id] = view
         return view
 
     def outcome(self, question: Question) -> Outcome | None:
-        match = self._match(question)
-        if match is None:
+        if (place := self._place(question)) is None:
             return self._replayed(question)
-        if match.state != "finished":
-            return Outcome("void", match.available_at, {}) if match.state == "void" else None
+        listed = self._listed
+        state, available_at = listed.state[place], listed.available_at[place]
+        if state != "finished":
+            return Outcome("void", available_at, {}) if state == "void" else None
         market = MARKETS[question.fields.get("market", RESULT.name)]
-        label = market.type.labels[market.settle(match.home_goals, match.away_goals)]
-        goals = {"home_goals": match.home_goals, "away_goals": match.away_goals}
-        return Outcome(label, match.available_at, goals | self._book(match, market, OWN_CLOSING))
+        home, away = listed.home_goals[place], listed.away_goals[place]
+        fields = {"home_goals": home, "away_goals": away}
+        self._add_book(fields, place, market, OWN_CLOSING)
+        return Outcome(market.type.labels[market.settle(home, away)], available_at, fields)
 
-    def _match(self, question: Question) -> _Scheduled | None:
-        if (match := question.fields.get("match", question.id)) not in self._loaded:
+    def _place(self, question: Question) -> int | None:
+        if (match := question.fields.get("match", question.id)) not in self._places:
             self._load(question.asked_at)
-        return self._loaded.get(match)
+        return self._places.get(match)
 
     def _load(self, first: datetime) -> None:
         if first >= self._first:
@@ -101,27 +110,35 @@ class FixtureList:
         self._first = first
         before = {name: OWN + name for name in self._settings.known_before}
         known: Any = new.select(**before).to_dicts() if before else [None] * new.height
-        columns = [_shared(new[name]) for name in _Scheduled._fields[:-2]]
+        columns = [_shared(new[name]) for name in _Listed._fields[:-2]]
         # The same sides meet season after season.
         fixtures = map(cache(Fixture), *(_shared(new[name]) for name in Fixture._fields))
-        matches = map(_Scheduled, *columns, fixtures, known)
-        self._loaded.update(zip(columns[0], matches, strict=True))
+        places = count(len(self._places))
+        for column, more in zip(self._listed, [*columns, fixtures, known], strict=True):
+            column.extend(more)
+        self._places.update(zip(columns[0], places, strict=False))
 
-    def _question(self, match: _Scheduled, market: Market) -> Question:
-        competition, home, away = match.fixture[:3]
-        fields: dict[str, Any]
-        fields = {"competition": competition, "season": match.season, "home": home, "away": away}
+    def _question(self, place: int, market: Market) -> Question:
+        listed = self._listed
+        match, season, seal = listed.id[place], listed.season[place], listed.seal[place]
+        competition, home, away = listed.fixture[place][:3]
+        fields = {"competition": competition, "season": season, "home": home, "away": away}
         if self._markets != [RESULT]:
-            fields |= {"market": market.name, "match": match.id}
-        if match.priced_at and match.priced_at <= match.seal:
-            fields |= self._book(match, market, OWN_OFFER)
+            fields |= {"market": market.name, "match": match}
+        if self._is_priced(place, seal):
+            self._add_book(fields, place, market, OWN_OFFER)
         own_type = None if market is self._markets[0] else market.type
-        return Question(match.id + market.suffix, match.seal, match.kickoff, fields, own_type)
+        return Question(match + market.suffix, seal, listed.kickoff[place], fields, own_type)
 
-    def _book(self, match: _Scheduled, market: Market, own: str) -> dict[str, float]:
+    def _is_priced(self, place: int, seal: datetime) -> bool:
+        priced_at = self._listed.priced_at[place]
+        return priced_at is not None and priced_at <= seal
+
+    def _add_book(self, fields: dict[str, Any], place: int, market: Market, own: str) -> None:
         names, books = self._books[market.name, own]
-        book = books[match.row].tolist()
-        return dict(zip(names, book, strict=True)) if book[0] > 1 else {}
+        book = books[self._listed.row[place]].tolist()
+        if book[0] > 1:
+            fields.update(zip(names, book, strict=True))
 
     @cached_property
     def _books(self) -> dict[tuple[str, str], tuple[list[str], Any]]:
@@ -141,15 +158,12 @@ class FixtureList:
         if pool not in self._histories:
             books = ((m, own) for m in self._markets for own in (OWN_OFFER, OWN_CLOSING))
             odds = [each.name.prefix(OWN) for book in books for each in self._recorded(*book)]
+            is_own = pl.col("competition").is_in(pool.split(LINK)) & (pl.col("state") == "finished")
             matches = self._matches.lazy().with_columns(odds if self._past_odds else [])
-            own = (
-                prices.without_prices(matches)
-                .filter(pl.col("competition").is_in(pool.split(LINK)))
-                .collect()
-            )
+            own = prices.without_prices(matches).filter(is_own).collect()
             linked = LINK in pool
             own = own if linked else own.with_columns(pl.when(False).then(pl.col(GROUPS)))
-            self._histories[pool] = MatchHistory(own.filter(state="finished"), pool, linked=linked)
+            self._histories[pool] = MatchHistory(own, pool, linked=linked)
         return self._histories[pool]
 
     def _unlisted(self, question: Question) -> tuple[Fixture, datetime, MatchHistory]:

@@ -22,10 +22,10 @@ USUAL_GOALS = (1.5, 1.2)
 # Even at this rate, the grid leaves out less than 1e-9.
 _HIGHEST_RATE = 12.0
 _GOALS = np.arange(40.0)
-# By market: for each label, the scores that settle it.
+# By market: whether a score settles a label, by home goals, label and away goals.
 _SETTLING = {
-    name: np.eye(len(market.endings))[:, market.settle(_GOALS[:, None], _GOALS).ravel()].copy()
-    for name, market in MARKETS.items()
+    name: 1.0 * (m.settle(_GOALS[:, None, None], _GOALS) == np.arange(len(m.endings))[:, None])
+    for name, m in MARKETS.items()
 }
 _LEAST_ROOT = 0.3
 # With so little, goals are Poisson to the last digit.
@@ -60,7 +60,10 @@ class Scoring(NamedTuple):
 
     def grid(self) -> Floats:
         """Return the probability of each score: home goals by row, away goals by column."""
-        return np.asarray(_grids([self])[0])
+        (goals,), (corrections,) = _margins([self])
+        grid = np.outer(*goals)
+        grid[:2, :2] += corrections
+        return grid
 
     def chances(self, market: Market = RESULT) -> tuple[float, ...]:
         """Return the probability of each of a market's labels.
@@ -73,9 +76,12 @@ class Scoring(NamedTuple):
 
 def chances(scorings: Sequence[Scoring], market: Market = RESULT) -> Floats:
     """Return the probability of each of a market's labels, in a row for each match."""
+    (goals, corrections), settling = _margins(scorings), _SETTLING[market.name]
     # A product for each match, since the rounding in one large one would depend on their number.
-    scores = _grids(scorings).reshape(-1, _GOALS.size**2, 1)
-    shares = (_SETTLING[market.name] @ scores)[..., 0]
+    by_away = goals[:, :1] @ settling.reshape(_GOALS.size, -1)
+    shares = np.vecdot(by_away.reshape(-1, *settling.shape[1:]), goals[:, 1:])
+    for home, away in np.ndindex(2, 2):
+        shares += corrections[:, home, away, None] * settling[home, :, away]
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
@@ -86,19 +92,17 @@ def as_asked(scorings: Sequence[Scoring], views: Sequence[MatchView]) -> list[li
     return [found[name][place] for place, name in enumerate(markets)]
 
 
-def _grids(scorings: Sequence[Scoring]) -> Floats:
+def _margins(scorings: Sequence[Scoring]) -> tuple[Floats, Floats]:
+    """Return the chances of each side's goals, and what ρ adds to the four lowest scores."""
     table = np.fromiter(chain.from_iterable(scorings), float).reshape(-1, len(Scoring._fields))
     rates, dispersion = np.minimum(table[:, :2], _HIGHEST_RATE), table[:, 3:]
     goals = _goals(rates, np.maximum(dispersion, _LEAST_DISPERSION))
-    grids: Floats = np.einsum("mh,ma->mha", goals[:, 0], goals[:, 1])
     home, away = rates.T
     rho = np.maximum(table[:, 2], -_MOST_TAKEN / rates.max(axis=1, initial=1e-300))
     rho = np.minimum(rho, _MOST_TAKEN / np.maximum(home * away, 1))
-    grids[:, 0, 0] *= 1 - home * away * rho
-    grids[:, 0, 1] *= 1 + home * rho
-    grids[:, 1, 0] *= 1 + away * rho
-    grids[:, 1, 1] *= 1 - rho
-    return grids
+    lowest = goals[:, :, :2].copy()
+    lowest[:, :, 0] *= -rates
+    return goals, -rho[:, None, None] * lowest[:, 0, :, None] * lowest[:, 1, None]
 
 
 def _goals(rates: Floats, dispersion: Floats) -> Floats:
@@ -119,7 +123,7 @@ F = TypeVar("F")
 class GoalModel(Forecaster[S], Generic[S, F]):
     # Whether it fits the competitions that share sides together, or each alone.
     pools: ClassVar[bool] = True
-    batch_size = 64
+    batch_size = 192
 
     def __init__(self, settings: S, context: Context) -> None:
         super().__init__(settings, context)
