@@ -101,11 +101,8 @@ class GoalRegression:
         self._pairs = self._side_of[self._members]
         self._grounds = 2 * played_in.searchsorted(competitions[rows]) + last.hosted[rows]
         self.goals = last.goals(rows)
-        ages = np.array([view.today for view in self.views]) - last.days[rows, None]
-        is_known = rows[:, None] < [len(view.pool) for view in self.views]
         # By match and view.
-        self.weights = weights_at(np.where(is_known, ages, 0), assumed.half_life_days)
-        self.weights *= is_known & (ages <= assumed.window_days)
+        self.weights = _weights(self.views, rows, assumed)
         self._shares = _sums(self._members, len(memberships)) @ self.weights
         # The weight of each side's matches, by view.
         self.played: Floats = _sums(self._side_of[None], len(sides)) @ self._shares
@@ -198,6 +195,17 @@ class GoalRegression:
         one, other = np.triu(self._side_of[:, None] == self._side_of, 1).nonzero()
         gaps = _design([(groups[one], 1), (groups[other], -1)], len(one), size)
         yield gaps, handicaps[one] - handicaps[other], -2 * matches * shares[one] * shares[other]
+
+
+def _weights(views: Sequence[MatchView], rows: Any, assumed: Assumptions) -> Floats:
+    """Each age is weighed once, since there are far fewer of them than of matches times days."""
+    ages = np.array([view.today for view in views]) - views[-1].pool.days[rows, None]
+    oldest = min(ages.max(initial=0), int(assumed.window_days))
+    by_age = np.append(weights_at(np.arange(oldest + 1), assumed.half_life_days), 0)
+    weights = by_age.take(ages, mode="clip")
+    later = slice(rows.searchsorted(len(views[0].pool)), None)
+    weights[later] *= rows[later, None] < [len(view.pool) for view in views]
+    return np.asarray(weights)
 
 
 def _design(terms: Sequence[tuple[Any, Any]], height: int, width: int) -> Any:

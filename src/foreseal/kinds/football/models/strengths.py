@@ -11,7 +11,14 @@ from pydantic import Field
 
 from foreseal.core.scores import Floats
 from foreseal.forecasters.interface import Context
-from foreseal.kinds.football.models.regression import Assumptions, GoalRegression, Label
+from foreseal.kinds.football.models.posterior import RHO
+from foreseal.kinds.football.models.regression import (
+    ADVANTAGE,
+    LEVEL,
+    Assumptions,
+    GoalRegression,
+    Label,
+)
 from foreseal.kinds.football.models.scorelines import Days, GoalModel, Rows, Scoring, matches_used
 from foreseal.kinds.football.view import MatchView
 from foreseal.study.settings import Settings
@@ -33,10 +40,16 @@ class StrengthSettings(Settings):
 
 
 class Strengths(NamedTuple):
-    parameters: dict[Label, float]
-    # The weight of each side's matches.
-    played: dict[str, float]
+    # Each parameter's place in `point`. The weaknesses come first, then the attacks.
+    places: Mapping[Label, int]
+    point: list[float]
+    # The weight of each side's matches, in the same order.
+    played: list[float]
     dispersion: float
+
+    def get(self, label: Label) -> float:
+        place = self.places.get(label)
+        return 0.0 if place is None else self.point[place]
 
 
 S = TypeVar("S", bound=StrengthSettings)
@@ -73,12 +86,12 @@ class Poisson(GoalModel[S, Strengths]):
         if not ready:
             pairs = takewhile(_are_in_order, pairwise(islice(coming, _DAYS_AT_ONCE)))
             regression = GoalRegression([view, *(later for _, later in pairs)], self._assumed(view))
-            for day, point in enumerate(regression.fit(previous.parameters if previous else {})):
-                parameters = dict(zip(regression.labels, point.tolist(), strict=True))
-                played = dict(
-                    zip(regression.sides, regression.played[:, day].tolist(), strict=True)
-                )
-                ready.append(Strengths(parameters, played, self.dispersion(regression, day, point)))
+            start = dict(zip(previous.places, previous.point, strict=True)) if previous else {}
+            places = {label: place for place, label in enumerate(regression.labels)}
+            for day, point in enumerate(regression.fit(start)):
+                played = regression.played[:, day].tolist()
+                dispersion = self.dispersion(regression, day, point)
+                ready.append(Strengths(places, point.tolist(), played, dispersion))
         coming.popleft()
         return ready.popleft()
 
@@ -91,7 +104,7 @@ class Poisson(GoalModel[S, Strengths]):
         return Scoring(
             exp(level + advantage * (not view.neutral) + home[0] + away[1]),
             exp(level + away[0] + home[1]),
-            fit.parameters["rho", ""],
+            fit.point[RHO],
             fit.dispersion,
         )
 
@@ -100,8 +113,8 @@ class Poisson(GoalModel[S, Strengths]):
         window = view.pool.window(view.today, assumed.window_days, assumed.half_life_days)
         sides = []
         for role, (name, group) in enumerate(zip(view.sides, view.groups, strict=True)):
-            weight, (attack, weakness) = fit.played.get(name, 0.0), self._side(fit, view, role)
-            strength = exp(fit.parameters.get(("strength", group), 0))
+            attack, weakness, weight = self._side(fit, view, role)
+            strength = exp(fit.get(("strength", group)))
             sides.append(
                 {
                     "side": name,
@@ -118,7 +131,7 @@ class Poisson(GoalModel[S, Strengths]):
             "matches": len(window.rows),
             "goals of an average side": exp(level),
             "home advantage": exp(advantage),
-            "rho": fit.parameters["rho", ""],
+            "rho": fit.point[RHO],
             "dispersion": fit.dispersion,
         }
         used = matches_used(view.all_matches, view.sides, window)
@@ -130,22 +143,20 @@ class Poisson(GoalModel[S, Strengths]):
         spans = settings.half_life_days * stretch, settings.window_days * stretch
         return Assumptions(*spans, settings.m, self._handicap, self.dependent)
 
-    def _side(self, fit: Strengths, view: MatchView, role: int) -> tuple[float, float]:
-        """Return a side's attack and weakness. With no matches, they are what is expected of it."""
-        name, parameters = view.sides[role], fit.parameters
-        if fit.played.get(name):
-            return parameters["attack", name], parameters["weakness", name]
-        strength = parameters.get(("strength", view.groups[role]), 0.0)
-        strength -= self._handicap * any(fit.played.values())
-        return strength, -strength
+    def _side(self, fit: Strengths, view: MatchView, role: int) -> tuple[float, float, float]:
+        """Return a side's attack, weakness and weight. With no matches, those expected of it."""
+        place = fit.places.get(("weakness", view.sides[role]))
+        if place is not None and (weight := fit.played[place]):
+            return fit.point[len(fit.played) + place], fit.point[place], weight
+        strength = fit.get(("strength", view.groups[role])) - self._handicap * any(fit.played)
+        return strength, -strength, 0.0
 
 
 def _competition(fit: Strengths, view: MatchView) -> tuple[float, float]:
     """Return the level and the home advantage of a view's competition."""
-    parameters, own = fit.parameters, view.competition
     return (
-        parameters["level", ""] + parameters.get(("level", own), 0.0),
-        parameters["advantage", ""] + parameters.get(("advantage", own), 0.0),
+        fit.point[LEVEL] + fit.get(("level", view.competition)),
+        fit.point[ADVANTAGE] + fit.get(("advantage", view.competition)),
     )
 
 
