@@ -11,7 +11,7 @@ from foreseal.core.types.probability import BASE_RATE, UNIFORM
 from foreseal.evaluation.comparison import compare
 from foreseal.evaluation.evidence import Evidence, is_of_like_age, model_of
 from foreseal.evaluation.findings import Covered, Difference, Finding, Findings, Peer, Rank
-from foreseal.evaluation.revisions import is_aggregate
+from foreseal.evaluation.revisions import AGGREGATE, is_aggregate
 from foreseal.evaluation.scoring import ScoreSeries, ScoreTable
 from foreseal.evaluation.standing import INSTANT
 from foreseal.stats.method import METHOD
@@ -107,17 +107,23 @@ def peer_scores(table: ScoreTable, left_out: Mask | bool = False) -> tuple[Float
         return None
     standing, loss = table.standing, np.minimum(everyone["log_loss"], _WORST_LOG_LOSS)
     has_score = everyone["answered"] & ~(np.isnan(loss) | left_out)
-    is_peer = has_score & ~is_aggregate(frame)[everyone["row"]]
+    is_peer = has_score & ~is_aggregate(frame)[everyone["row"]] if AGGREGATE in frame else has_score
     loss[~has_score] = 0
+    place = table.standing_place
+    count, losses = (
+        each if isinstance(place, slice) else np.bincount(place, each, len(standing.event))
+        for each in (is_peer, loss * is_peer)
+    )
 
-    def score(total: Callable[[Any], Floats], by_row: Callable[[Floats], Floats]) -> Floats:
+    def score(
+        total: Callable[[Any], Floats], by_row: Callable[[Floats], Floats], share: Floats | Mask
+    ) -> Floats:
         """From a way to sum over the field, and one to carry such sums back to the rows."""
-        size = total(is_peer)
+        size = total(count)
         others = np.where(size > 1.5, size - 1, np.inf)
-        level = total(loss * is_peer) / others
-        found = by_row(-size.round() / others)
+        found = (by_row(-size.round() / others) * share)[place]
         found *= loss
-        found += by_row(level)
+        found += (by_row(total(losses) / others) * share)[place]
         found *= has_score
         for member, rows in table.parts(everyone["row"]):
             found[rows] *= 100 if member.labels else 50
@@ -127,35 +133,29 @@ def peer_scores(table: ScoreTable, left_out: Mask | bool = False) -> tuple[Float
     spot = score(
         lambda values: np.bincount(standing.event, values * at_spot).astype(np.float64),
         lambda by_event: by_event[standing.event],
+        at_spot,
     )
-    spot *= at_spot
     planned = np.maximum(standing.of_events("closes_by", standing.closes), standing.closes)
     held = (standing.closes - standing.opens + 1.0) / (planned - standing.opens + 1.0)
-    averaged = score(standing.totals, standing.integral)
-    averaged *= held[standing.event]
-    return spot, averaged
+    return spot, score(standing.totals, standing.integral, held[standing.event])
 
 
 def peers(table: ScoreTable, left_out: Mask | bool = False) -> dict[str, Peer]:
     if (scores := peer_scores(table, left_out)) is None:
         return {}
-    names = table.record.forecasters
-    sums = (np.bincount(table.everyone.who, each, len(names)).tolist() for each in scores)
-    return dict(zip(names, map(Peer, *sums), strict=True))
+    return dict(zip(table.spans, map(Peer, *map(table.by_forecaster, scores)), strict=True))
 
 
 def coverage(table: ScoreTable) -> dict[str, Covered]:
-    standing, names, answered = table.standing, table.record.forecasters, table.everyone["answered"]
+    standing, answered = table.standing, table.everyone["answered"]
     total = max(int((standing.opens < standing.closes).sum()), 1)
     is_first = answered
     if total < len(table.schedule) or table.is_standing:
         overlaps = standing.alone(np.flatnonzero(answered))
         is_first = np.bincount(overlaps.own[overlaps.runs], minlength=len(answered)) > 0
-    counts, times = (
-        np.bincount(standing.who, each, len(names)).tolist()
-        for each in (is_first, standing.integral(np.ones(len(standing.time))) * answered)
-    )
-    rows = zip(names, counts, times, strict=True)
+    times = standing.integral(np.ones(len(standing.time)))[table.standing_place]
+    times *= answered
+    rows = zip(table.spans, table.by_forecaster(is_first), table.by_forecaster(times), strict=True)
     return {name: Covered(int(n), n / total, round(time / total, 9)) for name, n, time in rows}
 
 

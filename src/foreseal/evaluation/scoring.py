@@ -82,7 +82,21 @@ class ScoreTable:
     @cached_property
     def standing(self) -> Standing:
         rows = self._columns["row"], self._columns["slot"]
+        if not isinstance(self.standing_place, slice):
+            rows = self.row_of_slot, np.arange(len(self.schedule))
         return Standing(self.record, self.schedule, self.row_of_slot, *rows)
+
+    @cached_property
+    def standing_place(self) -> Rows:
+        """Each row's place in `standing`. If a question's rows all stand together, they share one."""
+        frame = self.record.frame
+        has_own_times = frame["made_at"].count() or frame["late"].any() or "withdrawn_at" in frame
+        is_revised = self.is_standing or np.bincount(self.schedule.event).max(initial=0) > 1
+        return slice(None) if has_own_times or is_revised else self._columns["slot"]
+
+    def by_forecaster(self, values: Floats | Mask) -> list[float]:
+        """Add up a value for each row."""
+        return [float(values[span].sum()) for span in self.spans.values()]
 
     @cached_property
     def informed_at(self) -> Floats:

@@ -137,7 +137,7 @@ class Evaluation:
         >>> round(found["forecasters"]["bureau"]["skill"]["value"], 2)
         0.2
         """
-        found = worded(self.findings)
+        found = worded(self.findings, calibrated=not self.focus)
         return {"questions": found["questions"], **found[self.focus]} if self.focus else found
 
     def details(self) -> str:
@@ -197,13 +197,14 @@ class Evaluation:
         return notebook(self.findings, self.focus)
 
 
-def worded(findings: Findings) -> dict[str, Any]:
+def worded(findings: Findings, *, calibrated: bool = True) -> dict[str, Any]:
     """The findings as plain JSON values, with their sentences."""
     found: dict[str, Any] = plain(findings) | {"limits": limits(findings)}
     checked = checklists(findings)
     for name, finding in findings.forecasters.items():
         own = found["forecasters"][name]
-        own["calibration"], own["coverage"] = plain([finding.calibration, finding.coverage])
+        if calibrated:
+            own["calibration"], own["coverage"] = plain([finding.calibration, finding.coverage])
         own["sentence"] = sentences.sentence(finding, findings)
         own["rests_on"] = sentences.rests_on(finding, findings)
         own["checklist"] = plain(checked.get(name, ()))

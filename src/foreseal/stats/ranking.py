@@ -44,18 +44,18 @@ def rank(
     def by_entrant(values: Floats) -> Floats:
         return np.add.reduceat(values, starts[:-1])
 
-    def table_of(values: Floats) -> Any:
-        return scipy.sparse.csr_array((values, question, starts), (count, questions))
-
-    answers, weighed = table_of(weight), weight * loss
-    size, field, total = by_entrant(weight), answers.sum(axis=0), by_entrant(weighed)
-    mean_loss = table_of(weighed).sum(axis=0) / field
-    scaled = table_of(np.divide(weight, np.sqrt(field)[question], out=weighed))
+    weighed = weight * loss
+    size, total = by_entrant(weight), by_entrant(weighed)
+    field = np.bincount(question, weight)
+    mean_loss, root = np.bincount(question, weighed) / field, np.sqrt(field)
+    np.divide(weight, root.take(question), out=weighed)
+    scaled = _table(weighed, question, starts, questions)
     # An answer is compared with the others to its question, and so is worth less among few.
-    worth = (size - by_entrant(scaled.data**2)).clip(min=np.finfo(float).eps)
-    group = _groups(answers)
-    effect, covariance = _solve(scaled, size, total - answers @ mean_loss, group)
-    met = answers.T @ effect / field
+    worth = (size - by_entrant(weighed**2)).clip(min=np.finfo(float).eps)
+    group = _groups(question, starts, questions)
+    effect, covariance = _solve(scaled, size, total - scaled @ (root * mean_loss), group)
+    met = scaled.T @ effect / root
+    peers = scaled @ (root * met) / size
     difficulty = mean_loss - met
     residual = np.subtract(loss, effect.repeat(np.diff(starts)), out=weighed)
     residual -= difficulty[question]
@@ -70,7 +70,6 @@ def rank(
     # An interval's end rests on many comparisons, so each gets half of the usual level.
     reach = t_isf(METHOD.level / 4, max(df, 1)) * np.sqrt(own_noise)
 
-    peers = answers @ met / size
     spread = np.average((effect - peers) ** 2 - noise / worth, weights=worth) if df else 0
     doubt = max(spread, 0) / (noise or 1) + 1 / worth
     of_question = np.zeros(questions, np.intp)
@@ -88,12 +87,22 @@ def rank(
     return Ranking(adjusted, place, low, high, group)
 
 
-def _groups(answers: Any) -> Indices:
-    count, questions = answers.shape
-    if np.diff(answers.indptr).max() == questions:
+def _table(values: Floats, question: Indices, starts: Indices, questions: int) -> Any:
+    """A row for each entrant and a column for each question."""
+    count = len(starts) - 1
+    if count > _MOST_DIRECT or count * questions >= _DENSE_ENOUGH * len(values):
+        return scipy.sparse.csr_array((values, question, starts), (count, questions))
+    table = np.zeros((count, questions))
+    for row, own in zip(table, map(slice, starts, starts[1:]), strict=True):
+        np.add.at(row, question[own], values[own])
+    return table
+
+
+def _groups(question: Indices, starts: Indices, questions: int) -> Indices:
+    count = len(starts) - 1
+    if np.diff(starts).max() == questions:
         return np.zeros(count, np.intp)
-    starts = np.pad(answers.indptr, (0, questions), "edge")
-    links = (answers.data, answers.indices + count, starts)
+    links = (np.ones(len(question)), question + count, np.pad(starts, (0, questions), "edge"))
     graph = scipy.sparse.csr_array(links, (count + questions,) * 2)
     return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1][:count])
 
@@ -116,8 +125,6 @@ def _solve(scaled: Any, size: Floats, surplus: Floats, group: Indices) -> tuple[
             for each in (times, lambda values: values / size)
         )
         return solvers.cg(system, surplus, rtol=1e-9, M=guess)[0], None
-    if np.prod(scaled.shape) < _DENSE_ENOUGH * scaled.nnz:
-        scaled = scaled.toarray()
     centring = (group[:, None] == group) * np.outer(size, size / total)
     inverse = np.linalg.inv(np.diag(size) + centring - scaled @ scaled.T)
     return inverse @ surplus, inverse
