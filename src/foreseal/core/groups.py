@@ -67,6 +67,8 @@ def distinct_cells(column: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
     for start in range(0, size, _BLOCK):
         block = keys.slice(start, _BLOCK).to_numpy()
         np.minimum.at(first_seen, block, np.arange(start, start + len(block), dtype=np.uint32))
+        if len(first_seen) <= _BLOCK and first_seen.max() < size:
+            break
     is_seen = first_seen < size
     firsts = np.sort(first_seen[is_seen])
     first_seen[~is_seen] = 0

@@ -225,7 +225,6 @@ class Finding:
     skill: Range | None = None
     adds: Adds | None = None
     rank: Rank | None = None
-    peer: Peer | None = None
     covered: Covered | None = None
     types: Mapping[str, TypeResult] = field(default_factory=dict)
     # The codes of the checks that decided it, and of what a `better` takes on trust.
@@ -252,6 +251,9 @@ class Finding:
     )
     _cover: Callable[[], Coverage] | None = field(default=None, repr=False, compare=False)
     _draw: Callable[[], Charts] = field(default=Charts, repr=False, compare=False)
+    _score_peers: Callable[[str], Peer | None] | None = field(
+        default=None, repr=False, compare=False
+    )
 
     @property
     def audit(self) -> MemoryAudit:
@@ -266,6 +268,10 @@ class Finding:
     def coverage(self) -> Coverage | None:
         """Of the clean answers, where they are quantiles."""
         return self._cover() if self._cover else None
+
+    @property
+    def peer(self) -> Peer | None:
+        return self._score_peers(self.name) if self._score_peers else None
 
     @cached_property
     def charts(self) -> Charts:

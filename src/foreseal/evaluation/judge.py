@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from foreseal.background import in_background, wait_for
 from foreseal.core.protocol import Protocol
 from foreseal.core.record import STATUS, Record
 from foreseal.evaluation.breakdowns import Grouping, by_type, charts, grouping
@@ -26,16 +25,14 @@ from foreseal.evaluation.evidence import (
 from foreseal.evaluation.findings import (
     Charts,
     Clean,
-    Covered,
     Finding,
     Findings,
-    Peer,
     QuestionCounts,
     Versus,
     Views,
 )
+from foreseal.evaluation.leaderboard import Peers, ranks, remembered
 from foreseal.evaluation.leaderboard import coverage as covered
-from foreseal.evaluation.leaderboard import peers, ranks, remembered
 from foreseal.evaluation.models import usage, versus_masked
 from foreseal.evaluation.no_skill import NoSkill
 from foreseal.evaluation.releases import with_releases
@@ -58,8 +55,6 @@ def judge(record: Record, protocol: Protocol, *, by: Sequence[str] = ()) -> Find
     record, protocol = aligned(record, with_releases(record, replace(protocol, by=by)))
     with progress("Judging forecasters", len(record.forecasters)) as step:
         table = ScoreTable(record, protocol)
-        # This needs no verdict, and NumPy lets it have another core.
-        field = in_background(_among_peers, table)
         no_skill, baseline = NoSkill(table), of_baseline(table)
         groupings = {name: grouping(table, name) for name in by}
         brief = {} if by else undecided_in_a_crowd(table, baseline, partial(_featured, table))
@@ -72,7 +67,7 @@ def judge(record: Record, protocol: Protocol, *, by: Sequence[str] = ()) -> Find
             step.done += 1
     many = allow_for_trials(table, evidence, len(brief))
     decided = [_decided(table, evidence[each.name], each, many) for each in described]
-    findings = _in_order(table, [*decided, *brief.values()], evidence, *wait_for(field))
+    findings = _in_order(table, [*decided, *brief.values()], evidence)
     questions, resolved_early = _questions(record)
     found = Findings(
         questions=questions,
@@ -212,21 +207,13 @@ def _featured(table: ScoreTable) -> set[str]:
     return {table.baseline, *names[:_FEATURED], *names[-_FEATURED:]}
 
 
-def _among_peers(table: ScoreTable) -> tuple[dict[str, Peer], dict[str, Covered]]:
-    return (peers(table), covered(table)) if table.record.type.is_forecast else ({}, {})
-
-
 def _in_order(
-    table: ScoreTable,
-    findings: Sequence[Finding],
-    evidence: Mapping[str, Evidence],
-    scores: Mapping[str, Peer],
-    shares: Mapping[str, Covered],
+    table: ScoreTable, findings: Sequence[Finding], evidence: Mapping[str, Evidence]
 ) -> dict[str, Finding]:
     """By place. A baseline that has none stands before the first that does not lead it."""
-    places = ranks(table, evidence) if table.record.type.is_forecast else {}
-    if scores and (left_out := remembered(table, findings)).any():
-        scores = peers(table, left_out)
+    is_forecast = table.record.type.is_forecast
+    places, shares = (ranks(table, evidence), covered(table)) if is_forecast else ({}, {})
+    peers = Peers(table, remembered(table, findings))
     used, twins = usage(table.record), versus_masked(table, evidence)
 
     def key(finding: Finding) -> tuple[float, bool, float]:
@@ -245,10 +232,10 @@ def _in_order(
             each,
             skill=_skill(each.versus) if each.versus else None,
             rank=places.get(each.name),
-            peer=scores.get(each.name),
             covered=shares.get(each.name),
             usage=used.get(each.name),
             versus_masked=twins.get(each.name),
+            _score_peers=peers.of if is_forecast else None,
         )
         for each in ordered
     }

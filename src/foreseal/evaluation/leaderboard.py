@@ -1,6 +1,8 @@
 """Forecasters against each other: ranks, peer scores, coverage, and who beats whom."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -48,12 +50,14 @@ def ranks(table: ScoreTable, evidence: Mapping[str, Evidence]) -> dict[str, Rank
     loss = answers.loss
     if table.protocol.align == "standing":
         loss = loss - _by_timing(table, counts, answers)
-    question = table.schedule.event[answers.slot] if table.is_standing else answers.slot
+    # NumPy would widen narrower places at every use.
+    slot = answers.slot.astype(np.intp)
+    question = table.schedule.event[slot] if table.is_standing else slot
     present, entrant = _dense(answers.who)
     weight = (
         np.ones(len(loss)) if answers.weight is None else answers.weight / answers.weight.mean()
     )
-    ranking = rank(entrant, _dense(question)[1], loss, weight, table.cell_of_slot[answers.slot])
+    ranking = rank(entrant, _dense(question)[1], loss, weight, table.cell_of_slot.take(slot))
     columns = (ranking.place, ranking.low, ranking.high, ranking.adjusted, ranking.group + 1)
     rows = zip(present.tolist(), *(column.tolist() for column in columns), strict=True)
     return {names[code]: Rank(*figures) for code, *figures in rows}
@@ -63,7 +67,7 @@ def _dense(codes: Indices) -> tuple[Indices, Indices]:
     """The codes that occur, and each one's place among them."""
     occurs = np.zeros(int(codes.max()) + 1, np.bool_)
     occurs[codes] = True
-    places = codes.astype(np.int32, copy=False) if occurs.all() else (occurs.cumsum() - 1)[codes]
+    places = codes if occurs.all() else (occurs.cumsum() - 1)[codes]
     return np.flatnonzero(occurs), places
 
 
@@ -140,10 +144,22 @@ def peer_scores(table: ScoreTable, left_out: Mask | bool = False) -> tuple[Float
     return spot, score(standing.totals, standing.integral, held[standing.event])
 
 
-def peers(table: ScoreTable, left_out: Mask | bool = False) -> dict[str, Peer]:
-    if (scores := peer_scores(table, left_out)) is None:
-        return {}
-    return dict(zip(table.spans, map(Peer, *map(table.by_forecaster, scores)), strict=True))
+@dataclass
+class Peers:
+    """Every forecaster's peer scores, worked out when the first is asked for."""
+
+    table: ScoreTable
+    left_out: Mask
+
+    def of(self, name: str) -> Peer | None:
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Peer]:
+        if (scores := peer_scores(self.table, self.left_out)) is None:
+            return {}
+        sums = map(self.table.by_forecaster, scores)
+        return dict(zip(self.table.spans, map(Peer, *sums), strict=True))
 
 
 def coverage(table: ScoreTable) -> dict[str, Covered]:

@@ -88,7 +88,7 @@ class ScoreTable:
 
     @cached_property
     def standing_place(self) -> Rows:
-        """Each row's place in `standing`. If a question's rows all stand together, they share one."""
+        """Each row's place in `standing`, which a question's rows share if they stand together."""
         frame = self.record.frame
         has_own_times = frame["made_at"].count() or frame["late"].any() or "withdrawn_at" in frame
         is_revised = self.is_standing or np.bincount(self.schedule.event).max(initial=0) > 1

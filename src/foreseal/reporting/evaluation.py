@@ -21,6 +21,7 @@ from foreseal.reporting.caveats import ask_next, checklists, limits
 
 Place = str | PathLike[str]
 _log = logging.getLogger("foreseal")
+_ON_FIRST_USE = ("peer", "calibration", "coverage")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -137,7 +138,7 @@ class Evaluation:
         >>> round(found["forecasters"]["bureau"]["skill"]["value"], 2)
         0.2
         """
-        found = worded(self.findings, calibrated=not self.focus)
+        found = worded(self.findings, in_full=not self.focus)
         return {"questions": found["questions"], **found[self.focus]} if self.focus else found
 
     def details(self) -> str:
@@ -197,14 +198,14 @@ class Evaluation:
         return notebook(self.findings, self.focus)
 
 
-def worded(findings: Findings, *, calibrated: bool = True) -> dict[str, Any]:
+def worded(findings: Findings, *, in_full: bool = True) -> dict[str, Any]:
     """The findings as plain JSON values, with their sentences."""
     found: dict[str, Any] = plain(findings) | {"limits": limits(findings)}
     checked = checklists(findings)
     for name, finding in findings.forecasters.items():
         own = found["forecasters"][name]
-        if calibrated:
-            own["calibration"], own["coverage"] = plain([finding.calibration, finding.coverage])
+        if in_full:
+            own |= {key: plain(getattr(finding, key)) for key in _ON_FIRST_USE}
         own["sentence"] = sentences.sentence(finding, findings)
         own["rests_on"] = sentences.rests_on(finding, findings)
         own["checklist"] = plain(checked.get(name, ()))

@@ -39,7 +39,7 @@ def rank(
     interval holds all that do not clearly differ from it, and allows for a `period`'s luck.
     """
     count, questions = int(entrant[-1]) + 1, int(question.max()) + 1
-    starts = entrant.searchsorted(np.arange(count + 1, dtype=entrant.dtype)).astype(question.dtype)
+    starts = entrant.searchsorted(np.arange(count + 1, dtype=entrant.dtype))
 
     def by_entrant(values: Floats) -> Floats:
         return np.add.reduceat(values, starts[:-1])
@@ -58,7 +58,7 @@ def rank(
     peers = scaled @ (root * met) / size
     difficulty = mean_loss - met
     residual = np.subtract(loss, effect.repeat(np.diff(starts)), out=weighed)
-    residual -= difficulty[question]
+    residual -= difficulty.take(question)
     residual *= weight
 
     df = max(len(loss) - count - questions + int(group.max()) + 1, 0)

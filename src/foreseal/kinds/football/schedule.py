@@ -1,5 +1,6 @@
 """Matches as questions, with their views and outcomes. Only what is asked for is worked out."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from itertools import count
@@ -114,7 +115,8 @@ class FixtureList:
         # The same sides meet season after season.
         fixtures = map(cache(Fixture), *(_shared(new[name]) for name in Fixture._fields))
         places = count(len(self._places))
-        for column, more in zip(self._listed, [*columns, fixtures, known], strict=True):
+        listed: Sequence[list[Any]] = self._listed
+        for column, more in zip(listed, [*columns, fixtures, known], strict=True):
             column.extend(more)
         self._places.update(zip(columns[0], places, strict=False))
 

@@ -61,7 +61,7 @@ class Scoring(NamedTuple):
     def grid(self) -> Floats:
         """Return the probability of each score: home goals by row, away goals by column."""
         (goals,), (corrections,) = _margins([self])
-        grid = np.outer(*goals)
+        grid: Floats = np.outer(*goals)
         grid[:2, :2] += corrections
         return grid
 
