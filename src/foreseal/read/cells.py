@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from foreseal.core.groups import distinct_cells
+from foreseal.core.times import TIME, from_micros
 from foreseal.read.writing import unguarded
 
 # What people and programs write for "no value" in a column of numbers or times.
@@ -28,6 +29,15 @@ def by_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
     if len(code_of_key) > len(keys):
         return converted.gather(code_of_key.gather(keys)).alias(column.name)
     return converted.gather(code_of_key).gather(keys).alias(column.name)
+
+
+def shared_cells(column: pl.Series) -> list[Any]:
+    """Return a column's values, with one object for each that repeats: a fraction of the memory."""
+    cells = (column.to_physical() if column.dtype == TIME else column).to_list()
+    distinct = dict(zip(cells, cells, strict=True))
+    if column.dtype == TIME:
+        distinct = {at: None if at is None else from_micros(at) for at in distinct}
+    return list(map(distinct.__getitem__, cells))
 
 
 def coded(column: pl.Series) -> pl.Series:

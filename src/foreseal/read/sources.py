@@ -102,7 +102,7 @@ def _parsed(contents: Sequence[tuple[str, bytes]], expect: Collection[str]) -> I
         )
 
     def tables(group: Sequence[tuple[str, bytes]]) -> list[Table]:
-        whole = _as_one(group, expect) if len(group) > _FEW_FILES else None
+        whole = as_one(group, expect) if len(group) > _FEW_FILES else None
         return [whole] if whole else [parse_table(data, name, expect) for name, data in group]
 
     return chain.from_iterable(in_parallel(tables, alike.values()))
@@ -120,17 +120,21 @@ def _has_no_margins(data: bytes, header: bytes) -> bool:
     )
 
 
-def _as_one(group: Sequence[tuple[str, bytes]], expect: Collection[str]) -> Table | None:
-    """None where a file's lines are not its rows, or one has a fault that its name should show."""
+def as_one(group: Sequence[tuple[str, bytes]], expect: Collection[str]) -> Table | None:
+    """Parse named CSV files whose first lines are one header. Rows keep their files and numbers.
+
+    None where a file's lines are not its rows, or one has a fault that its name should show.
+    """
     names, header = [name for name, _ in group], group[0][1].partition(b"\n")[0]
-    bodies = [memoryview(data)[len(header) + 1 : len(data.rstrip())] for _, data in group]
+    bodies = [memoryview(data)[data.find(b"\n") + 1 : len(data.rstrip())] for _, data in group]
     sizes = pl.Series([files.line_ends(body) + 1 for body in bodies])
     try:
         table = parse_table(b"\n".join([header, *bodies, b""]), f"{names[0]} and others", expect)
     except InputError:
         return None
-    if len(table) != sizes.sum():
+    if table.notes or table.rows.max() != sizes.sum() + 1:
         return None
     rows = pl.select(row=pl.int_ranges(2, sizes + 2, dtype=pl.UInt32), file=coded(pl.Series(names)))
     rows = rows.explode("row")
+    rows = rows if len(rows) == len(table) else rows[table.rows - 2]
     return replace(table, rows=rows["row"], files=rows["file"])

@@ -16,6 +16,7 @@ from foreseal.kinds.football.prices import OWN_CLOSING, OWN_OFFER
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.kinds.football.view import MatchView
 from foreseal.kinds.interface import Outcome
+from foreseal.read.cells import shared_cells
 
 _FIELDS = ("competition", "season", "home", "away")
 
@@ -111,9 +112,9 @@ class FixtureList:
         self._first = first
         before = {name: OWN + name for name in self._settings.known_before}
         known: Any = new.select(**before).to_dicts() if before else [None] * new.height
-        columns = [_shared(new[name]) for name in _Listed._fields[:-2]]
+        columns = [shared_cells(new[name]) for name in _Listed._fields[:-2]]
         # The same sides meet season after season.
-        fixtures = map(cache(Fixture), *(_shared(new[name]) for name in Fixture._fields))
+        fixtures = map(cache(Fixture), *(shared_cells(new[name]) for name in Fixture._fields))
         places = count(len(self._places))
         listed: Sequence[list[Any]] = self._listed
         for column, more in zip(listed, [*columns, fixtures, known], strict=True):
@@ -185,12 +186,3 @@ class FixtureList:
             pl.col("kickoff") > question.asked_at, state="finished", **same
         )
         return Outcome("void", later["available_at"][0], {}) if later.height else None
-
-
-def _shared(column: pl.Series) -> list[Any]:
-    """Return a column's values, with one object for each that repeats: a fraction of the memory."""
-    if column.dtype.is_integer() or column.name == "id":
-        return column.to_list()
-    distinct = column.drop_nulls().unique().sort()
-    values = [None, *distinct.to_list()]
-    return list(map(values.__getitem__, column.rank("dense").fill_null(0).to_list()))

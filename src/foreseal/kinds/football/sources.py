@@ -113,7 +113,7 @@ class MatchReader:
     def _files(self, batch: Mapping[str, Source]) -> list[_MatchFile]:
         """Where any of a batch is not as published, each file is read on its own terms."""
         with suppress(InputError):
-            if len(batch) > 1 and (table := seasons.as_one(batch)):
+            if len(batch) > 1 and (table := seasons.read_batch(batch)):
                 return [self._file(table, table.name)]
         return [self._file(self._table(source), name) for name, source in batch.items()]
 
@@ -126,15 +126,17 @@ class MatchReader:
         columns = [*labels_of(table, publisher.labels), *self._times(table, publisher)]
         columns += [*tallies_of(table), *self._own(table)]
         frame = pl.DataFrame([table.rows.alias("row"), *columns])
-        if not self.priced_from or (frame["date"] >= self.priced_from - timedelta(2)).any():
+        source = table.file_of_row.cast(pl.String) if table.files is not None else name
+        frame = frame.with_columns(source=pl.lit(source))
+        if (is_priced := self._are_priced(frame)).any():
             keys = prices.known_keys(self.settings.markets) | set(map(prices.key_of, self.named))
             headers = {prices.key_of(header): header for header in reversed(table.headers)}
             found = {prices.PREFIX + key: headers[key] for key in keys & set(headers)}
-            frame = frame.hstack(numbers_of(table, found))
+            odds = pl.DataFrame(numbers_of(table, found))
+            frame = frame.hstack(odds.select(pl.when(is_priced).then(pl.all())) if found else [])
         if table.notes:
-            frame = _stacked(frame, pl.DataFrame({"aside": [True] * table.notes}))
+            frame = _stacked(frame, pl.DataFrame({"aside": [True] * table.notes, "source": name}))
         facts = {
-            "source": name if table.files is None else table.files,
             "publisher": publisher.name,
             "zoned": publisher.zones != places.ANYWHERE,
             "pricing": _pricing(table),
@@ -142,6 +144,11 @@ class MatchReader:
         frame = frame.with_columns(pl.lit(value).alias(column) for column, value in facts.items())
         is_own = publisher.name != FOOTBALL_DATA and not publisher.labels
         return _MatchFile(frame, publisher.zones, self._unused(table) if is_own else [])
+
+    def _are_priced(self, frame: pl.DataFrame) -> pl.Series:
+        since = self.priced_from and self.priced_from - timedelta(2)
+        reaches = (pl.col("date") >= since).any().over("source") if since else pl.lit(True)
+        return frame.select(reaches).to_series()
 
     def _publisher(self, table: Table, name: str) -> Publisher:
         if (table.find("Div", "FTHG") and table.find("HomeTeam", "HT")) or is_extra_league(table):

@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from foreseal.core.times import TIME, from_micros
 from foreseal.core.types.base import ForecastType
 from foreseal.core.types.numeric import Point, Quantiles
 from foreseal.core.types.probability import BINARY
 from foreseal.errors import InputError
 from foreseal.kinds.questions.types import OPTIONS, read_outcomes, read_quotes, read_types
+from foreseal.read.cells import shared_cells
 from foreseal.read.layouts import forecastbench
 from foreseal.read.outcomes import yes_or_no
 from foreseal.read.roles import COMMON_NAMES
@@ -209,15 +209,6 @@ def _joined(columns: Sequence[pl.Series]) -> Iterable[str]:
     if not columns:
         return repeat("")
     return pl.select(pl.concat_str(columns, separator="\n", ignore_nulls=True)).to_series()
-
-
-def shared_cells(column: pl.Series) -> list[Any]:
-    """Return a column's values, with one object for each that repeats: a fraction of the memory."""
-    cells = column.to_physical().to_list()
-    distinct = dict(zip(cells, cells, strict=True))
-    if column.dtype == TIME:
-        distinct = {at: None if at is None else from_micros(at) for at in distinct}
-    return list(map(distinct.__getitem__, cells))
 
 
 def _columns(table: Table, headers: Sequence[str], *, numeric: bool = False) -> dict[str, Any]:
