@@ -37,6 +37,13 @@ def without_keys(text: str) -> str:
     return _keys(everything=False).sub(HIDDEN, text)
 
 
+def without_home(json: str) -> str:
+    """Write the home folder, which names its user, as ~ wherever a path starts with it."""
+    home = os.environ.get("USERPROFILE", os.environ.get("HOME", "")).rstrip("/") or "~"
+    home = home.replace("\\", "\\\\")
+    return re.sub(rf"(?:(?<![\w.])|(?<=\\[nt])){re.escape(home)}(?=/|\\\\)", "~", json)
+
+
 def without_folders(text: str) -> str:
     """Leave only the last name of each absolute path."""
     return _FOLDERS.sub("", text)

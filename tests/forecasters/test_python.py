@@ -127,3 +127,19 @@ def test_invalid_answers_are_reported_with_their_cause(tmp_path, cli):
     assert status == 0
     assert "no usable answer to 72" in err
     assert "outside 0 to 1" in err
+
+
+@pytest.mark.parametrize(
+    ("home", "written", "kept"),
+    [
+        ("/home/ann", "read /home/ann/m.pkl\n/home/ann/x", "read ~/m.pkl\n~/x"),
+        ("/home/ann", "/home/anna/m.pkl", "/home/anna/m.pkl"),
+        ("/root", "https://example.org/root/page", "https://example.org/root/page"),
+        ("/", "https://example.org//page", "https://example.org//page"),
+        (r"C:\Users\ann", r"C:\Users\ann\notes.txt", r"~\notes.txt"),
+    ],
+)
+def test_a_detail_does_not_name_the_home_folder(monkeypatch, home, written, kept):
+    monkeypatch.setenv("HOME", home)
+    answer = Forecast([0.5], {"model": written})
+    assert checked_answer(answer, Binary()).detail == {"model": kept}

@@ -25,7 +25,7 @@ from foreseal.forecasters.interface import (
     abstention,
 )
 from foreseal.forecasters.user_code import UserCode, described, loading, reference, shown
-from foreseal.redaction import redacted, without_keys
+from foreseal.redaction import redacted, without_home, without_keys
 from foreseal.study.model import ForecasterSpec
 from foreseal.study.settings import Settings, checked
 
@@ -202,7 +202,7 @@ def _storable(detail: Any) -> dict[str, Any]:
     """No detail is odd enough to cost a forecast."""
     try:
         text = orjson.dumps(detail, _plain, orjson.OPT_NON_STR_KEYS).decode()
-        plain = orjson.loads(without_keys(text))
+        plain = orjson.loads(without_home(without_keys(text)))
     except (TypeError, ValueError):
         return {"raw": shown(detail)}
     return plain if isinstance(plain, dict) else {"detail": plain}
