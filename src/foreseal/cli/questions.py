@@ -9,9 +9,9 @@ from cyclopts import Parameter
 
 from foreseal.api import questions
 from foreseal.cli.output import note
+from foreseal.plurals import counted
 from foreseal.progress import progress
 from foreseal.read.writing import csv_bytes
-from foreseal.reporting.figures import counted
 
 _CLUES_SHOWN = 50
 

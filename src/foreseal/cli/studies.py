@@ -11,6 +11,7 @@ from foreseal.errors import CheckFailedError
 from foreseal.ledger.checks import Verification
 from foreseal.ledger.folder import LEDGER
 from foreseal.ledger.store import reading
+from foreseal.plurals import counted
 from foreseal.reporting.figures import printable
 
 
@@ -114,9 +115,9 @@ def _print_calls(calls: Calls, json: bool) -> None:
         print(f"--- {call.forecaster}, {call.question}\n{call.prompt}\n")
     for name, usage in calls.usage.items():
         cost = "at no known price" if usage["cost"] is None else f"costing {usage['cost']:,.4f}"
-        counts = "{calls:,} calls, {input_tokens:,} tokens in and {output_tokens:,} out"
-        print(f"{name}: about {counts.format_map(usage)}, {cost}.")
-    print(f"{total} calls would be made.")
+        tokens = "{input_tokens:,} tokens in and {output_tokens:,} out".format_map(usage)
+        print(f"{name}: about {counted(int(usage['calls'] or 0), 'call')}, {tokens}, {cost}.")
+    print(f"{counted(total, 'call')} would be made.")
 
 
 def report(

@@ -20,6 +20,7 @@ from foreseal.hashing import to_json
 from foreseal.kinds.interface import Kind
 from foreseal.ledger.entries import outcome_entry, question_entry, versions
 from foreseal.ledger.store import Draft, Ledger, encoded
+from foreseal.plurals import counted
 from foreseal.study.model import Period
 
 log = logging.getLogger("foreseal")
@@ -74,9 +75,9 @@ def backtest(
     closing = stored.unwritten(entry for name, entry in outcomes.items() if name not in waiting)
     if unasked:
         log.warning(
-            "The budget ran out with %d calls to go. Run again: until then, their questions "
+            "The budget ran out with %s to go. Run again: until then, their questions "
             "count as open, and the study as short of its end.",
-            len(unasked),
+            counted(len(unasked), "call"),
         )
     has_ended = data.study.plan.end is None or now >= data.study.plan.stop
     if has_ended and len(questions) == len(everything) and not (unasked or was_finished):

@@ -12,6 +12,7 @@ from foreseal.forecasters.interface import Forecast, Question
 from foreseal.kinds.interface import Kind, load_kind
 from foreseal.ledger.entries import versions
 from foreseal.ledger.store import reading_if_any, writing
+from foreseal.plurals import counted
 from foreseal.study import MemoryLedger, Study
 from foreseal.study.model import Period
 
@@ -55,7 +56,7 @@ def predictions(
         ready = [question for question in questions if data.is_ready(question)]
         unasked = answer_all(store, data, asked, ready, None, max_calls, max_cost)
     if unasked:
-        log.warning(f"The budget ran out with {len(unasked):,} calls to go. Run again for those.")
+        log.warning("The budget ran out with %s to go. Run again.", counted(len(unasked), "call"))
     stale = {(job.question.id, job.series.name) for job in unasked}
     found = {(p.question.id, p.forecaster): p for p in _stored(store, all_series, questions)}
     return data, [each for key, each in (found | sealed).items() if key not in stale]

@@ -22,6 +22,7 @@ from foreseal.forecasters.interface import Forecast, Forecaster, Question
 from foreseal.forecasters.language.prompts import Quiz, Replies, Task, said
 from foreseal.hashing import as_json
 from foreseal.ledger.store import Ledger
+from foreseal.plurals import counted
 from foreseal.progress import progress
 from foreseal.stats.change_point import find_change_point
 from foreseal.stats.power import accuracy
@@ -116,7 +117,7 @@ class Probe:
     def unsent(self, ledger: Ledger) -> Exhibit:
         stored = self._stored(ledger)
         prompts = [" ".join(prompt.split()) for prompt in self.tasks if prompt not in stored]
-        return Exhibit(self.title, [*prompts, f"{len(prompts):,} calls would be made."])
+        return Exhibit(self.title, [*prompts, f"{counted(len(prompts), 'call')} would be made."])
 
     def run(self, ledger: Ledger) -> Exhibit:
         replies, declared = self._replies(ledger), self.series.forecaster.profile.cutoff

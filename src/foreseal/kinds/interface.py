@@ -19,6 +19,7 @@ from foreseal.errors import InputError
 from foreseal.forecasters.interface import Forecast, Question, View
 from foreseal.forecasters.user_code import UserCode, find_plugin, loading
 from foreseal.hashing import as_json
+from foreseal.plurals import counted
 from foreseal.read.table import Source
 from foreseal.study import Study
 from foreseal.study.model import ForecasterSpec, Plan, in_utc
@@ -139,7 +140,7 @@ class Kind(ABC, Generic[S]):
     def audit(self) -> Exhibit:
         """Say what was read, what is wrong with it, and count every row that was left out."""
         questions = self.schedule(self.study.plan.first, self.study.plan.stop)
-        return Exhibit("Data audit", [f"The period has {len(questions):,} questions."])
+        return Exhibit("Data audit", [f"The period has {counted(len(questions), 'question')}."])
 
     def cautions(self, questions: Sequence[Question]) -> Sequence[str]:
         """Return what `run` and `predict` should warn of in these questions."""

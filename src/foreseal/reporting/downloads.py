@@ -18,10 +18,10 @@ from foreseal.evaluation.no_skill import PLACE, races
 from foreseal.evaluation.schedule import codes_of
 from foreseal.ledger.export import Published, sample_of
 from foreseal.ledger.snapshot import snapshot_of, snapshot_table
+from foreseal.plurals import counted
 from foreseal.read.headers import loose
 from foreseal.read.writing import csv_bytes, template_bytes
 from foreseal.reporting.answer.parts import Focus
-from foreseal.reporting.figures import counted
 
 # Writes a file next to the page, and returns its relative path.
 Beside = Callable[[str, bytes], str]

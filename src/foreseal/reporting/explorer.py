@@ -12,8 +12,9 @@ from foreseal.core.record import Record
 from foreseal.core.scores import Floats, Indices, Mask
 from foreseal.evaluation.findings import Findings
 from foreseal.evaluation.scoring import ScoreSeries
+from foreseal.plurals import counted
 from foreseal.reporting import own_words, row_words, terms
-from foreseal.reporting.figures import counted, decimals_for
+from foreseal.reporting.figures import decimals_for
 
 # So many of each forecaster's greatest wins and losses are listed.
 _EXTREMES = 5

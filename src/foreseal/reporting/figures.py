@@ -62,15 +62,6 @@ def heading(key: str) -> str:
     return key[0].upper() + key[1:].replace("_", " ") if is_words else printable(key)
 
 
-def counted(n: int, noun: str) -> str:
-    """
-    >>> counted(1, "match"), counted(2, "match"), counted(1200, "strategy"), counted(0, "day")
-    ('1 match', '2 matches', '1,200 strategies', '0 days')
-    """
-    plural = re.sub("(?<=ch)s$", "es", re.sub("(?<![aeiou])ys$", "ies", f"{noun}s"))
-    return f"{n:,} {noun if n == 1 else plural}"
-
-
 def listed(names: Sequence[str], most: int = 5) -> str:
     """
     >>> listed("a"), listed("abc"), listed("abcd", most=3), listed("abcde", most=3)

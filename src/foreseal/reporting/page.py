@@ -13,13 +13,14 @@ from markupsafe import Markup
 from foreseal import __version__
 from foreseal.evaluation.findings import Findings
 from foreseal.evaluation.leaderboard import head_to_head
+from foreseal.plurals import counted
 from foreseal.reporting import explainer, explorer, html_rows, own_words, pictures, sentences, terms
 from foreseal.reporting.answer import answer_to
 from foreseal.reporting.answer.parts import Focus, PlainAnswer
 from foreseal.reporting.blocks import DisplayTable, Section, by_slug
 from foreseal.reporting.charts import Chart
 from foreseal.reporting.downloads import Beside, offered
-from foreseal.reporting.figures import counted, listed, printable
+from foreseal.reporting.figures import listed, printable
 from foreseal.reporting.sections import sections
 
 # These keep a page small, whatever the record.

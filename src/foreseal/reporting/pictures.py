@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from foreseal.evaluation.findings import Finding, Findings
 from foreseal.evaluation.profit.results import Run, Trading
+from foreseal.plurals import counted
 from foreseal.reporting import plots, terms
 from foreseal.reporting.answer.parts import Contender, Focus, PlainAnswer
 from foreseal.reporting.charts import Chart
-from foreseal.reporting.figures import counted
 from foreseal.reporting.profit import allowances
 from foreseal.stats.profit import Range
 

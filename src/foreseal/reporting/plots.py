@@ -13,6 +13,7 @@ from foreseal.evaluation.calibration import Calibration, Coverage
 from foreseal.evaluation.findings import Finding, Findings, Group
 from foreseal.evaluation.performance import PeriodSummary
 from foreseal.evaluation.profit.results import Run, Stakes
+from foreseal.plurals import counted
 from foreseal.reporting.answer.parts import Contender, span
 from foreseal.reporting.charts import (
     Axis,
@@ -27,7 +28,7 @@ from foreseal.reporting.charts import (
     line_chart,
     shares,
 )
-from foreseal.reporting.figures import between, counted, gain, is_finite, number, percent, width
+from foreseal.reporting.figures import between, gain, is_finite, number, percent, width
 
 DIAGONAL = Line([(0, 0), (1, 1)], "dashed")
 # Longer names leave a phone no room for the plot beside them.

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from foreseal.core.protocol import Exhibit
-from foreseal.reporting.figures import counted, heading
+from foreseal.plurals import counted
+from foreseal.reporting.figures import heading
 
 
 def prediction_tables(frame: pl.DataFrame) -> Exhibit:

@@ -6,8 +6,9 @@ from typing import Any
 
 from foreseal.evaluation.findings import Findings
 from foreseal.evaluation.profit.results import OddsStudy, Profit, Run, Stakes, Trading
+from foreseal.plurals import counted
 from foreseal.reporting.blocks import DisplayTable, Section
-from foreseal.reporting.figures import BASIS_POINTS, Format, counted, is_finite, number, percent
+from foreseal.reporting.figures import BASIS_POINTS, Format, is_finite, number, percent
 from foreseal.reporting.sentences import profit_sentence
 from foreseal.reporting.terms import called
 from foreseal.stats.profit import Range

@@ -7,8 +7,9 @@ from foreseal.evaluation.findings import Finding, Findings, Versus
 from foreseal.evaluation.leaderboard import Match
 from foreseal.evaluation.memory import DirectTest, MemoryAudit
 from foreseal.evaluation.profit.results import Profit, Stakes
+from foreseal.plurals import counted
 from foreseal.reporting import terms
-from foreseal.reporting.figures import counted, gain, is_finite, listed, share
+from foreseal.reporting.figures import gain, is_finite, listed, share
 from foreseal.reporting.terms import score_name as score_name
 from foreseal.stats.method import METHOD
 

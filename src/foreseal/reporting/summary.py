@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from foreseal.evaluation.findings import Difference, Finding, Findings
+from foreseal.plurals import counted
 from foreseal.reporting.blocks import DisplayTable
-from foreseal.reporting.figures import Format, counted, decimals_for, number, p_value, percent
+from foreseal.reporting.figures import Format, decimals_for, number, p_value, percent
 from foreseal.reporting.terms import score_name
 
 SHARES: dict[str, Format] = dict.fromkeys(("accuracy", "coverage"), percent)

@@ -7,10 +7,11 @@ from foreseal.core.types.numeric import LAST_PRICE
 from foreseal.core.types.probability import BASE_RATE, UNIFORM
 from foreseal.evaluation.evidence import model_of
 from foreseal.evaluation.findings import Findings
+from foreseal.plurals import counted
 from foreseal.read.headers import loose
 from foreseal.read.roles import COMMON_NAMES
 from foreseal.reporting.blocks import DisplayTable
-from foreseal.reporting.figures import counted, written
+from foreseal.reporting.figures import written
 
 _BASELINES = {
     BASE_RATE: "only says how often each outcome has happened so far",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from foreseal.ledger.checks import EVIDENCE, NAMES, Check, Result, Verification
 from foreseal.ledger.verify import LedgerChecks, VersionProof
-from foreseal.reporting.figures import counted
+from foreseal.plurals import counted
 
 PAGE_UNCHECKED = "That the page shows what its ledger holds. Trust the verdicts worked out here."
 

@@ -14,6 +14,7 @@ from foreseal.kinds.football.history import ROLES, SIDES
 from foreseal.kinds.football.prices import without_prices
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.kinds.football.spellings import counterparts, renamed
+from foreseal.plurals import counted
 
 Rows = list[dict[str, Any]]
 # Counts are always whole. Lists stop here.
@@ -48,7 +49,8 @@ def audit(
     }
     if second:
         shared, differences = compare(matches, second.matches)
-        lines.append(f"Second source: {shared:,} shared matches, {len(differences):,} differences.")
+        counts = counted(shared, "shared match"), counted(len(differences), "difference")
+        lines.append(f"Second source: {', '.join(counts)}.")
         tables["Differences from the second source"] = differences[:LISTED]
     return Exhibit("Data audit", lines, {caption: rows for caption, rows in tables.items() if rows})
 
@@ -110,8 +112,8 @@ def _summary(cleaned: CleanMatches) -> list[str]:
     matches, left_out = cleaned.matches, cleaned.left_out
     states = (f"{(matches['state'] == s).sum():,} {s}" for s in ("finished", "open", "void"))
     lines = [
-        f"{matches.height + left_out.height:,} rows read: {matches.height:,} matches "
-        f"({', '.join(states)}), and {left_out.height:,} left out.",
+        f"{counted(len(matches) + len(left_out), 'row')} read: {counted(len(matches), 'match')} "
+        f"({', '.join(states)}), and {len(left_out):,} left out.",
         *_counted(left_out, "Left out"),
         *_counted(matches.filter(state="void"), "Void"),
     ]

@@ -31,6 +31,7 @@ from foreseal.kinds.market.layouts import is_coherent
 from foreseal.kinds.market.models import History, LastPrice, Momentum
 from foreseal.kinds.market.venue import RECHECKED_INTERVALS, CandleFeed
 from foreseal.kinds.market.view import PACKET_VERSION, MarketView, PriceHistory, decimal_text
+from foreseal.plurals import counted
 from foreseal.study import Study
 from foreseal.study.model import ForecasterSpec, brief
 
@@ -253,16 +254,18 @@ def describe(
     extent, when = "no candles yet", ", at the start" if openings is None else ""
     if len(candles):
         first, last = stamp(candles.times.item(0)), stamp(candles.times.item(-1))
-        extent = f"{len(candles):,} candles of {brief(candles.length)}, from {first} to {last} UTC"
+        extent = f"{counted(len(candles), 'candle')} of {brief(candles.length)}"
+        extent += f", from {first} to {last} UTC"
     lines = [f"{rules.instrument} on {rules.venue}{when}: {extent}.", *notes]
     lines += [f"Rows left out, {reason}: {count:,}." for reason, count in files.left_out.items()]
     if incoherent := int((~is_coherent(candles.rows)).sum()):
         lines.append(
-            f"{incoherent:,} candles open or close outside their own range. Check the columns."
+            f"The open or close is outside the range of {counted(incoherent, 'candle')}. "
+            "Check the columns."
         )
     missing = np.diff(candles.times) // candles.length - 1
     if len(gaps := np.flatnonzero(missing)):
-        said = f"{missing.sum():,} candles are missing, in {len(gaps):,} gaps."
+        said = f"Missing: {counted(missing.sum(), 'candle')}, in {counted(len(gaps), 'gap')}."
         lines.append(f"{said} {_GAP_RULES[rules.gaps]}")
     longest = [
         {"from": stamp(candles.times.item(gap) + candles.length), "candles": missing.item(gap)}

@@ -23,6 +23,7 @@ from foreseal.kinds.interface import Kind, Outcome
 from foreseal.kinds.questions.bank import ODDS, BankRow, QuestionSettings, read_bank
 from foreseal.kinds.questions.documents import Document, Documents, read_documents
 from foreseal.kinds.questions.view import QuestionView
+from foreseal.plurals import counted
 from foreseal.read.headers import loose
 from foreseal.read.table import Source
 from foreseal.study import Study
@@ -174,8 +175,8 @@ class QuestionsKind(Kind[QuestionSettings]):
         events = dict.fromkeys((item.id for item in self.items.values()), "open")
         events |= {name: _outcome_class(item) for name, item in self.resolved.items()}
         lines = [
-            f"{len(events):,} questions, asked {len(self.items):,} times, with "
-            f"{len(self.documents.all):,} rows of dated context.",
+            f"{counted(len(events), 'question')}, asked {counted(len(self.items), 'time')}, with "
+            f"{counted(len(self.documents.all), 'row')} of dated context.",
             self._masking_line(),
         ]
         tables = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from foreseal.evaluation.findings import Finding, Findings
+from foreseal.plurals import counted
 from foreseal.reporting.blocks import DisplayTable
-from foreseal.reporting.figures import counted, listed
+from foreseal.reporting.figures import listed
 from foreseal.reporting.sentences import ended_early, proven_rounds, rests_on
 from foreseal.reporting.terms import called, unit_of
 from foreseal.stats.profit import Range

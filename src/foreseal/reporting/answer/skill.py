@@ -8,11 +8,12 @@ import numpy as np
 
 from foreseal.evaluation.findings import Finding, Findings
 from foreseal.evaluation.leaderboard import head_to_head
+from foreseal.plurals import counted
 from foreseal.reporting import sentences, terms
 from foreseal.reporting.answer import parts
 from foreseal.reporting.answer.parts import Contender, PlainAnswer
 from foreseal.reporting.blocks import DisplayTable
-from foreseal.reporting.figures import Format, between, counted, gain, heading, listed, share
+from foreseal.reporting.figures import Format, between, gain, heading, listed, share
 from foreseal.reporting.summary import standing
 from foreseal.reporting.terms import called
 from foreseal.stats.profit import Range

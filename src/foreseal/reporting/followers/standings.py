@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from foreseal.evaluation.findings import Finding, Findings
 from foreseal.ledger.entries import Version
-from foreseal.reporting.figures import counted, listed, number, written
+from foreseal.plurals import counted
+from foreseal.reporting.figures import listed, number, written
 from foreseal.reporting.sentences import reason
 
 _TOO_FEW = ("too_few_events", "nothing_shared")
