@@ -207,3 +207,14 @@ def test_nothing_follows_a_write_that_failed_behind(tmp_path):
         overfill()
     assert len(rows_of(path)) == len(registration)
     assert foreseal.verify(path)
+
+
+def test_what_waits_behind_is_written_with_no_further_call(tmp_path):
+    path, drafts = tmp_path / "study.ledger", list(Contest(hours=3000).drafts())
+    with writing(path) as ledger:
+        for start in range(0, len(drafts), 200):
+            ledger.append_behind(map(encoded, drafts[start : start + 200]))
+        deadline = time.monotonic() + 30
+        while len(rows_of(path)) < len(drafts) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert len(rows_of(path)) == len(drafts)

@@ -2,10 +2,12 @@
 
 import os
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,17 +72,18 @@ class Ledger:
         self.path = path
         self._connection = connection
         self._writer = ThreadPoolExecutor(1)
-        # The append that is still being written, the cells that follow it, and their last hash.
+        # The last append that was left to that thread, the cells still to write, and their end.
         self._behind: Future[None] | None = None
-        self._waiting: list[str] = []
+        self._waiting: deque[list[str]] = deque()
         self._last_hash = GENESIS
         self._needs_format_2 = False
 
     @property
     def connection(self) -> sqlite3.Connection:
         """It waits for an append that is behind. Once one has failed, nothing can follow it."""
-        while self._behind:
-            self._write_waiting()
+        if self._behind or self._waiting:
+            self._write_waiting(self._behind)
+            self._behind = None
         return self._connection
 
     def head(self) -> Head:
@@ -112,11 +115,11 @@ class Ledger:
 
         What is added while that thread is busy joins its next transaction.
         """
-        if cells := self._chained(entries, self._last_hash if self._behind else self.head().hash):
-            self._waiting += cells
+        is_busy = self._behind and not self._behind.done()
+        if cells := self._chained(entries, self._last_hash if is_busy else self.head().hash):
+            self._waiting.append(cells)
             self._last_hash = cells[-1]
-        if not self._behind or self._behind.done():
-            self._write_waiting()
+            self._behind = self._writer.submit(self._write_waiting, self._behind)
 
     def bodies(
         self, entry_type: str, after: int = 0, before: int = END, *, newest_first: bool = False
@@ -155,11 +158,11 @@ class Ledger:
             yield numbers, lines
             after, count = numbers[-1], 1 + len(numbers) * _BLOCK_BYTES // len(lines)
 
-    def _write_waiting(self) -> None:
-        if self._behind:
-            self._behind.result()
-        cells, self._waiting = self._waiting, []
-        self._behind = self._writer.submit(self._insert, cells) if cells else None
+    def _write_waiting(self, earlier: Future[None] | None) -> None:
+        if earlier:
+            earlier.result()
+        if batches := [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            self._insert(list(chain.from_iterable(batches)))
 
     def _insert(self, cells: list[str]) -> None:
         """A statement for each entry would wait its turn at the interpreter's lock every time."""
