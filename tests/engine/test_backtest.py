@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 import subprocess
@@ -9,7 +10,8 @@ import polars as pl
 import pytest
 
 import foreseal
-from foreseal.ledger.store import writing
+from foreseal.engine.answers import MAX_FAULTS_IN_A_ROW
+from foreseal.ledger.store import reading, writing
 from tests.engine.lab import CODE, HEAD, MINE, Lab, flipped, generated_bank
 from tests.forecasters.chat_server import Reply, chat_server
 
@@ -337,3 +339,46 @@ def test_a_plain_backtest_loads_nothing_for_servers_stamps_or_workers(tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", script, Lab(tmp_path).study], text=True)
     assert {"httpx", "cryptography", "loky", "jinja2"} & set(loaded.split()) == set()
     assert "sqlite3" in loaded.split()
+
+
+@pytest.mark.parametrize("fails", [lambda day: day % 10 == 0, lambda day: day < 300])
+def test_a_study_with_many_faults_runs_again_as_it_first_did(monkeypatch, tmp_path, fails):
+    monkeypatch.setattr("foreseal.engine.dispatch._BATCH_SECONDS", 600)
+
+    def patchy(question, view):
+        return 1 / 0 if fails(int(question.id[1:])) else 0.6
+
+    keys = {"data": generated_bank(range(900)), "ledger": tmp_path / "study.ledger"}
+    study = foreseal.Study(kind="questions", forecasters={"mine": patchy}, **keys)
+    first, second = (foreseal.run(study).findings.forecasters["mine"] for _ in range(2))
+    assert first.missing == second.missing == sum(map(fails, range(900)))
+
+
+def test_calls_in_flight_are_stored_when_another_forecaster_breaks(tmp_path):
+    asked, failures = [], []
+
+    async def slow(question, view):
+        asked.append(question.id)
+        while len(failures) < MAX_FAULTS_IN_A_ROW:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.5)
+        return 0.6
+
+    async def broken(question, view):
+        failures.append(question.id)
+        return 1 / 0
+
+    keys = {"data": generated_bank(), "ledger": tmp_path / "study.ledger"}
+    study = foreseal.Study(kind="questions", forecasters={"slow": slow, "broken": broken}, **keys)
+    with pytest.raises(foreseal.InputError, match="`broken` keeps failing"):
+        foreseal.run(study)
+    with reading(keys["ledger"]) as ledger:
+        assert len(list(ledger.entries("forecast"))) == len(asked) == 8
+
+
+def test_a_function_s_reasoning_is_in_the_rows():
+    def reasoned(question, view):
+        return foreseal.Forecast(0.6, detail={"reasoning": "It usually does."})
+
+    study = foreseal.Study(kind="questions", data=generated_bank(), forecasters={"a": reasoned})
+    assert set(foreseal.run(study).rows["reasoning"]) == {"It usually does."}

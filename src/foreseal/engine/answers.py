@@ -198,7 +198,8 @@ def answer_all(
 ) -> list[Job]:
     """Have each forecaster answer each question. Return what the limits left unasked."""
     askers = [series for series in distinct(all_series) if not series.is_council]
-    queues = {s.id: _unanswered(store, jobs_for(s, data, questions)) for s in askers}
+    faults = _FaultCounter()
+    queues = {s.id: _unanswered(store, jobs_for(s, data, questions), faults) for s in askers}
     prompted = [series for series in askers if series.forecaster.prompted]
     paid = [queues.pop(series.id) for series in prompted]
     # The calls are shared evenly, so that the forecasters answer the same questions.
@@ -212,14 +213,18 @@ def answer_all(
     movable = [queues.pop(series) for series in moving if executor or len(moving) > 2]
     queues |= {s.id: [job for job in allowed if job.series is s] for s in prompted}
     total = sum(map(len, [*queues.values(), *movable]))
-    faults, dispatcher, spent = _FaultCounter(), Dispatcher(), 0.0
+    dispatcher, spent = Dispatcher(), 0.0
     with ExitStack() as stack, progress("Forecasting", total) as step:
         for series in all_series:
             stack.enter_context(closing(series.forecaster))
         moved = on_executor(data, movable, executor)
         for batch in chain(moved, dispatcher.run(queues.values())):
             _store(store, batch)
-            faults.note(batch)
+            if broken := faults.note(batch):
+                # The calls in flight are already paid for, so they are stored first.
+                dispatcher.withdraw()
+                if not dispatcher.is_busy:
+                    raise broken
             step.done += len(batch)
             if max_cost and (spent := spent + sum(map(_cost, batch))) >= max_cost:
                 unasked += dispatcher.withdraw()
@@ -232,7 +237,7 @@ def answer_all(
     waiting = {job.question.id for job in unasked}
     for council in (series for series in all_series if series.is_council):
         jobs = store.council_jobs(council, [q for q in questions if q.id not in waiting], data)
-        for batch in dispatcher.run([_unanswered(store, jobs)]):
+        for batch in dispatcher.run([_unanswered(store, jobs, faults)]):
             _store(store, batch)
     return unasked
 
@@ -245,7 +250,7 @@ def _cost(reply: Reply) -> float:
     return math.inf if cost is None else float(cost)
 
 
-def _unanswered(store: AnswerStore, jobs: Sequence[Job]) -> Sequence[Job]:
+def _unanswered(store: AnswerStore, jobs: Sequence[Job], faults: "_FaultCounter") -> Sequence[Job]:
     """Data that changed and changed back brings its old forecast back, unpaid."""
     if not store.rounds:
         return jobs
@@ -253,7 +258,10 @@ def _unanswered(store: AnswerStore, jobs: Sequence[Job]) -> Sequence[Job]:
     for job in jobs:
         if (answer := store.matching(job)) is None:
             due.append(job)
-        elif answer is not store.latest(job.series, job.question):
+            continue
+        if due:
+            faults.before_stored.add((job.series.id, key_of(due[-1].question)))
+        if answer is not store.latest(job.series, job.question):
             restored.append(Reply(job, answer.forecast))
     _store(store, restored)
     return due
@@ -274,23 +282,29 @@ class _FaultCounter:
     """Tells a forecaster that misses a few questions from one that is broken."""
 
     def __init__(self) -> None:
+        # A rerun asks only what failed, but a stored answer ends a row of faults as a new one does.
+        self.before_stored: set[tuple[str, RoundKey]] = set()
         self._in_a_row: dict[str, int] = {}
+        self._broken: InputError | None = None
         self._answered: set[str] = set()
         # By series id: the replies that failed, and those that could not be used.
         self._failed: dict[str, list[Reply]] = defaultdict(list)
         self._unusable: dict[str, list[Reply]] = defaultdict(list)
 
-    def note(self, batch: Iterable[Reply]) -> None:
+    def note(self, batch: Iterable[Reply]) -> InputError | None:
+        """Return the error to stop with, once any series has failed too often."""
         for reply in batch:
             series = reply.job.series.id
             if not reply.fault:
                 self._answered.add(series)
-            self._in_a_row[series] = self._in_a_row.get(series, 0) + 1 if reply.fault else 0
+            goes_on = reply.fault and (series, key_of(reply.job.question)) not in self.before_stored
+            self._in_a_row[series] = self._in_a_row.get(series, 0) + 1 if goes_on else 0
             if reply.forecast.values is None and not reply.forecast.absent:
                 (self._failed if reply.fault else self._unusable)[series].append(reply)
         for series, count in self._in_a_row.items():
             if count >= MAX_FAULTS_IN_A_ROW:
-                raise _broken(self._failed[series][-1])
+                self._broken = self._broken or _broken(self._failed[series][-1])
+        return self._broken
 
     def report(self, store: AnswerStore) -> None:
         """Warn of each series' faults, and stop where one has never answered at all."""

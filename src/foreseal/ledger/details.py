@@ -15,7 +15,6 @@ from foreseal.ledger.store import Ledger
 
 _TEXTS = ("prompt", "reply", "reasoning", "searches")
 DETAIL = pl.Struct(dict.fromkeys((*_TEXTS, "abstained", "usage"), pl.String))
-_MARKS = ("prompt", "searches", "usage", "abstained")
 _RECALLED = {"series": pl.String, "question": pl.String}
 _RECALL = dict.fromkeys(("propensity", "recall_gain"), pl.Float64)
 # No verdict rests on these.
@@ -25,7 +24,7 @@ DETAILS = (*_TEXTS, "abstained", *(f"usage_{name}" for name in USAGE))
 def with_details(forecasts: pl.DataFrame, lines: bytes, contents: Contents) -> pl.DataFrame:
     """Put `DETAILS` in the place of `detail`, unless none of these entries has any."""
     details, forecasts = forecasts["detail"].struct.unnest(), forecasts.drop("detail")
-    if not any(details[mark].count() for mark in _MARKS):
+    if not any(map(pl.Series.count, details)):
         return forecasts
     usage = pl.col("usage")
     used = {
