@@ -271,3 +271,12 @@ def test_on_one_date_a_question_that_was_skipped_does_not_change_the_interval():
     )
     assert np.isfinite(alone.high)
     assert (beside.low, beside.high) == pytest.approx((alone.low, alone.high))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rounding_never_parts_entrants_that_tie(seed):
+    rng = np.random.default_rng(seed)
+    answered = [np.arange(4), np.arange(4, 10), np.arange(10)]
+    entrant, question = np.repeat(range(3), [4, 6, 10]), np.concatenate(answered)
+    found = ranking.rank(entrant, question, rng.random(10)[question], np.ones(20), question)
+    assert (found.low.tolist(), found.high.tolist()) == ([1] * 3, [3] * 3)

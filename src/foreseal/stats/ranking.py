@@ -13,6 +13,7 @@ from foreseal.stats.method import METHOD
 _MOST_DIRECT = 1000
 # A table with fewer cells than this for each answer multiplies faster as a dense one.
 _DENSE_ENOUGH = 30
+_EPSILON = float(np.finfo(float).eps)
 
 
 class Ranking(NamedTuple):
@@ -51,7 +52,7 @@ def rank(
     np.divide(weight, root.take(question), out=weighed)
     scaled = _table(weighed, question, starts, questions)
     # An answer is compared with the others to its question, and so is worth less among few.
-    worth = (size - by_entrant(weighed**2)).clip(min=np.finfo(float).eps)
+    worth = (size - by_entrant(weighed**2)).clip(min=_EPSILON)
     group = _groups(question, starts, questions)
     effect, covariance = _solve(scaled, size, total - scaled @ (root * mean_loss), group)
     met = scaled.T @ effect / root
@@ -82,7 +83,8 @@ def rank(
 
     rounded = np.round(adjusted / (np.abs(adjusted).max() or 1), 10)
     place = 1 + np.sort(rounded).searchsorted(rounded)
-    ahead, behind = _surely_apart(effect, covariance, reach, worth, group)
+    rounding = _EPSILON * float(np.square(adjusted).max())
+    ahead, behind = _surely_apart(effect, covariance, reach, worth, group, rounding)
     low, high = np.minimum(1 + ahead, place), np.maximum(count - behind, place)
     return Ranking(adjusted, place, low, high, group)
 
@@ -150,7 +152,7 @@ def _lasting_luck(
 
 
 def _surely_apart(
-    effect: Floats, covariance: Any, reach: Floats, worth: Floats, group: Indices
+    effect: Floats, covariance: Any, reach: Floats, worth: Floats, group: Indices, rounding: float
 ) -> tuple[Indices, Indices]:
     """For each entrant, how many of its group are clearly better, and how many clearly worse.
 
@@ -168,7 +170,7 @@ def _surely_apart(
         noise = share * reach[own, None] ** 2 + (1 - share) * reach[rivals] ** 2
         gap = (effect[own, None] - effect[rivals]) * (group[own, None] == group[rivals])
         with np.errstate(invalid="ignore"):
-            is_clear = gap * gap > noise * variance + np.finfo(float).eps * effect.var()
+            is_clear = gap * gap > noise * variance + rounding
         counts[:, own] = (is_clear & (gap > 0)).sum(axis=1), (is_clear & (gap < 0)).sum(axis=1)
     ahead, behind = (counts * step - (step - 1)).clip(min=0)
     return ahead, behind
