@@ -331,21 +331,23 @@ ROWS = {"p": [0.8, 0.3], "outcome": [1, 0]}
 
 def work(_):
     try:
-        return foreseal.evaluate(ROWS).to_dict()["questions"]["total"]
+        return (inherited or foreseal.evaluate(ROWS)).to_dict()["questions"]["total"]
     except foreseal.InputError as error:
         return str(error)
 
-for step in range(2):
+inherited = None
+for step in range(3):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         print(pool.map(work, [0])[0])
     pl.DataFrame(ROWS).select(pl.col("p") + 1)
+    inherited = step and foreseal.evaluate(ROWS)
 """
 
 
 def test_a_forked_worker_works_or_fails_with_the_cause():
     said = subprocess.check_output([sys.executable, "-c", FORKING], text=True, timeout=120)
-    before, after = said.splitlines()
-    assert (before, 'get_context("spawn")' in after) == ("2", True)
+    before, *after = said.splitlines()
+    assert (before, ['get_context("spawn")' in each for each in after]) == ("2", [True, True])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from foreseal.background import refuse_broken_fork
 from foreseal.core.protocol import Protocol
 from foreseal.core.record import Record
 from foreseal.errors import is_command
@@ -71,6 +72,7 @@ class Evaluation:
         `clean` says that the verdict could use the row, and `baseline_score` and `difference` are
         in the score that verdicts rest on. A row that is not scored has nulls there.
         """
+        refuse_broken_fork()
         return scored_rows(self.findings)
 
     @cached_property
@@ -78,6 +80,7 @@ class Evaluation:
         """Every table of the report, whole and unrounded, by name."""
         from foreseal.reporting.files import tables
 
+        refuse_broken_fork()
         return {name: each.frame() for name, each in tables(self.findings).items()}
 
     def to_dict(self) -> dict[str, Any]:
@@ -138,6 +141,7 @@ class Evaluation:
         >>> round(found["forecasters"]["bureau"]["skill"]["value"], 2)
         0.2
         """
+        refuse_broken_fork()
         found = worded(self.findings, in_full=not self.focus)
         return {"questions": found["questions"], **found[self.focus]} if self.focus else found
 
