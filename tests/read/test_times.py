@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from foreseal.errors import InputError
+from foreseal.read.cells import CellError
 from foreseal.read.table import read_table
 from foreseal.read.times import parse_times
 
@@ -109,7 +110,8 @@ def test_what_stands_in_brackets_is_not_dropped_from_a_time(cell):
     ("written", "meant"),
     [
         *((each, "2019-10-01 00:00") for each in ("2019Q4", "2019-q4", "Q4 2019", "4Q2019")),
-        ("2024-W10", "2024-03-04 00:00"),
+        *((each, "2019-10-01 00:00") for each in ("2019Q04", "19Q4", "10/2019", "2019M10")),
+        *((each, "2024-03-04 00:00") for each in ("2024-W10", "2024 kw10", "Week 10, 2024")),
         *((f"2024-03-01{each}", "2024-03-01 14:00") for each in (" 2pm", " 14h", "T14", " 14.00")),
         ("March 1, 2024, 9 AM EST", "2024-03-01 14:00"),
         ("14:30 1 March 2024", "2024-03-01 14:30"),
@@ -123,9 +125,25 @@ def test_periods_and_loosely_written_times(written, meant):
     assert f"{parse_times(pl.Series([written]))[0]:%Y-%m-%d %H:%M}" == meant
 
 
-def test_a_period_that_is_a_deadline_stands_for_its_last_day():
-    found = parse_times(pl.Series(["2019Q4", "2024-W10"]), ends=True)
-    assert found.dt.date().cast(pl.String).to_list() == ["2019-12-31", "2024-03-10"]
+@pytest.mark.parametrize(
+    ("cells", "last"),
+    [
+        (["2019Q4", "2019-12", "Dec 2019", "12/2019", "2019-12-31"], "2019-12-31"),
+        (["2024-W10", "10 March 2024"], "2024-03-10"),
+        (["2019"], "2019-12-31"),
+        (["202402"], "2024-02-29"),
+    ],
+)
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+def test_a_period_that_is_a_deadline_stands_for_its_last_day(cells, last, zone):
+    found = parse_times(pl.Series(cells), zone=zone, ends=True).dt.convert_time_zone(zone)
+    assert set(found.dt.strftime("%F %H")) == {f"{last} 00"}
+
+
+@pytest.mark.parametrize("cell", ["2019 H1", "2019-P03", "2019 S2", "spring 2019"])
+def test_a_period_that_is_not_known_is_no_month(cell):
+    with pytest.raises(CellError):
+        parse_times(pl.Series([cell]))
 
 
 @pytest.mark.parametrize(

@@ -33,12 +33,16 @@ _ZONES = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "BRT": -3, "JS
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 HALF_DAY = r"\s?([AaPp])\.?\s?[Mm]\b\.?"
 _CLOCK = re.compile(
-    r"(?P<clock>(?<![\d:])\d{1,2}:\d\d(?P<seconds>:\d\d)?|(?:(?<=\dT)|(?<=\d{8} ))\d{6})"
+    r"(?P<clock>(?<![\d:])\d{1,2}:\d\d(?P<seconds>:\d\d?)?|(?:(?<=\dT)|(?<=\d{8} ))\d{6})"
     r"(?P<fraction>\.\d+)?(?P<half>" + HALF_DAY + ")?"
     r"(?P<zone> ?(?P<name>[A-Zz]{1,4})? ?(?:(?P<hours>[-+]\d\d?)(?::?(?P<minutes>\d\d))?)?"
     # JavaScript names the zone again, in brackets after its offset.
     r"(?:(?<=[-+]\d{4}) \([^%]+\))?)"
     r"(?=$| \d{4}$)"
+)
+# Letters beside a year may name a half, a season or a period. Only M says that a month follows.
+_OTHER_PERIOD = re.compile(
+    r"(?i)\d{4}\W*(?!m\W?\d)[a-z]|^(?!fy\W?\d{4}$)[a-z]+\W*\d{4}(?:\W+\d+)?$"
 )
 UNREADABLE = "is not a date or time. Write it like 2024-03-31 or 2024-03-31T14:00Z."
 _CODES = {"dmy": ("%d", "%m", "%y"), "mdy": ("%m", "%d", "%y"), "ymd": ("%y", "%m", "%d")}
@@ -67,7 +71,7 @@ def format_of(cell: str, order: Order) -> TimeFormat:
         codes = ["%y", "%d"] if widths[:1] == [4] or widths == [2] else ["%d", "%y"]
     elif widths == [8]:
         codes = ["%Y%m%d"]
-    elif widths[:1] == [4]:
+    elif widths[:1] == [4] and not _OTHER_PERIOD.search(before):
         codes = list(_CODES["ymd"])
     elif len(widths) == 3:
         may_lead_with_year = parts[digits[0] + 1] == "-" and widths[2] == 2
@@ -105,9 +109,14 @@ def _offset(clock: re.Match[str], cell: str) -> timedelta | None:
 _NUMBER = r"^[0-9]+(?:\.[0-9]+)?$"
 _UNIX = re.compile(r"[1-9](?:[0-9]{3}){3,5}")
 _MAX_SHAPES = 500
-_PLAIN = r"^(?:[\d.]+|[\d./-]{6,10}(?:[ T]\d\d:\d\d[\d:.+Z-]*)?)$"
+_PLAIN = r"^(?:[\d.]+|\d+[./-]\d+[./-]\d+(?:[ T]\d\d:\d\d[\d:.+Z-]*)?)$"
 _MONTH_AND_YEAR = r"^(\pL{3,9})(?:-| ?')(\d\d)$"
+_WEEK = r"(?:[CK]?W|Wk|Week)"
 _LOOSE = {
+    r"^(\d\d?)[-/](\d{4})$": "$2-$1",
+    r"(?i)^([0-6]\d)(Q[1-4])$": "20$1$2",
+    r"(?i)^([7-9]\d)(Q[1-4])$": "19$1$2",
+    rf"(?i)^{_WEEK}\W?(\d\d?)\W+(\d{{4}})$": "${2}W$1",
     r"(?i)^(?:Q([1-4])|([1-4])Q)\W?(\d{4})$": "${3}Q$1$2",
     r"(?i)^(?:Q([1-4])\W?|([1-4])Q\W?)([0-6]\d)$": "20${3}Q$1$2",
     r"(?i)^(?:Q([1-4])\W?|([1-4])Q\W?)([7-9]\d)$": "19${3}Q$1$2",
@@ -118,6 +127,10 @@ _LOOSE = {
     r"(\d{4}.* \d\d?)h$|(\d-\d\d[T ]\d\d)$": "$1${2}:00",
     r"( \d\d?:)(\d)$": "${1}0$2",
     r"([-+]\d{4}) [A-Z]{3,4}$": "$1",
+}
+_PERIODS = {
+    r"(?i)^(?:FY\W?)?\d{4}$": "1y",
+    r"^(?:\d{6}|\d{4}\D{1,3}\d\d?\D?|\pL{3}\D*\d{4}|\d{4}\W*\pL+\.?)$": "1mo",
 }
 # The range of Unix times in each unit, and its microseconds.
 _UNIX_UNITS = {(1e8, 1e10): 1e6, (1e11, 1e13): 1e3, (1e14, 1e16): 1, (1e17, 1e19): None}
@@ -151,8 +164,8 @@ def parse_times(
     """A column as UTC times. Those with no offset are in `zone`.
 
     `order` is how dates such as 03/04/2024 are written. `usual` says so too, but yields to a
-    column that shows otherwise. Unless `strict`, a cell that is no time becomes null. A
-    quarter or a week stands for its first day, or with `ends` for its last.
+    column that shows otherwise. Unless `strict`, a cell that is no time becomes null. A year,
+    quarter, month or week stands for its first day, or with `ends` for its last.
     """
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.cast(TIME)
@@ -172,7 +185,17 @@ def parse_times(
     best = [reading for reading in readings if reading.times.null_count() == fewest]
     if best[0].faults and (strict or len(best[0].faults) > _MAX_SHAPES // 2):
         raise best[0].faults[0]
-    return _only_reading(text, [reading.times for reading in (best[:1] if usual else best)])
+    times = _only_reading(text, [reading.times for reading in (best[:1] if usual else best)])
+    return _last_days(text, times, zone) if ends else times
+
+
+def _last_days(text: pl.Series, times: pl.Series, zone: str) -> pl.Series:
+    """Move each cell that names only a month or a year to its last day."""
+    for pattern, length in _PERIODS.items():
+        if (is_period := text.str.contains(pattern).fill_null(False)).any():
+            last = times.dt.convert_time_zone(zone).dt.offset_by(length).dt.offset_by("-1d")
+            times = last.cast(TIME).zip_with(is_period, times)
+    return times
 
 
 def _regular(text: pl.Series, ends: bool) -> pl.Series:
@@ -182,13 +205,15 @@ def _regular(text: pl.Series, ends: bool) -> pl.Series:
     months, numbers = text.str.extract_groups(_MONTH_AND_YEAR).struct.unnest()
     # Jan-10 is a year's month, and no month's day, where it is followed by Feb-10.
     if months.count() and months.rle().len() > numbers.rle().len():
-        text = text.str.replace(_MONTH_AND_YEAR, "1 $1 $2")
+        text = text.str.replace(r"^(\pL{3,9})(?:-| ?')(69|[7-9]\d)$", "$1 19$2")
+        text = text.str.replace(_MONTH_AND_YEAR, "$1 20$2")
     for loosely, regular in _LOOSE.items():
         text = text.str.replace(loosely, regular)
     days = ("03-31", "06-30", "09-30", "12-31") if ends else ("01-01", "04-01", "07-01", "10-01")
     for quarter, day in enumerate(days, start=1):
-        text = text.str.replace(rf"(?i)^(\d{{4}})\W?Q{quarter}$", f"${{1}}-{day}")
-    weeks = text.str.replace(r"^(\d{4})-?W(\d\d)$", f"${{1}}-W$2-{7 if ends else 1}")
+        text = text.str.replace(rf"(?i)^(\d{{4}})\W?Q0?{quarter}$", f"${{1}}-{day}")
+    weekday = 7 if ends else 1
+    weeks = text.str.replace(rf"(?i)^(\d{{4}})\W?{_WEEK}\W?(\d\d?)$", f"${{1}}-W$2-{weekday}")
     return weeks.str.to_date("%G-W%V-%u", strict=False).cast(pl.String).fill_null(text)
 
 
