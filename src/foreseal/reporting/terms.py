@@ -100,7 +100,12 @@ def is_bookmaker(findings: Findings) -> bool:
 
 
 def skill(findings: Findings) -> str:
-    does = _BASELINES.get(_built_in(findings) or "")
+    table, used = findings.table, [_built_in(findings) or ""]
+    if table.baseline not in table.spans:
+        # A type that lacks the baseline has its own default in its place.
+        types = (each.baselines for each, _ in table.parts(table.baseline_series["row"]))
+        used = [used[0] if used[0] in own else next(iter(own)) for own in types] or used
+    does = ", or on other questions ".join(_BASELINES[n] for n in _BASELINES if n in used)
     return (
         f"Skill is how much smaller the error is than that of {findings.baseline}"
         f"{f', which {does}' if does else ''}."

@@ -41,7 +41,8 @@ class Mixed(ForecastType):
     @property
     def baselines(self) -> Mapping[str, Callable[[Schedule], Floats]]:
         """A member that lacks one uses its own default."""
-        return {name: own for member in self.members for name, own in member.baselines.items()}
+        members = sorted(self.members, key=lambda member: not member.labels)
+        return {name: own for member in members for name, own in member.baselines.items()}
 
     def fallback(self, schedule: Schedule) -> Floats:
         raise NotImplementedError("each member has its own")
