@@ -352,6 +352,9 @@ def mean_scores(source, score, **options):
         ("state", "active", "cancelled"),
         ("is_void", "0", "1"),
         ("Cancelled?", "N", "Y"),
+        ("void", "", "void"),
+        ("Void?", "", "x"),
+        ("bet_status", "settled", "void"),
     ],
 )
 def test_another_column_may_void_a_question(file, header, usual, void):
@@ -359,7 +362,9 @@ def test_another_column_may_void_a_question(file, header, usual, void):
     assert mean_scores(file(rows), "brier") == {"p": pytest.approx(0.1)}
 
 
-@pytest.mark.parametrize("word", ["No contest", "no action", "Resolved N/A", "postponed"])
+@pytest.mark.parametrize(
+    "word", ["No contest", "no action", "Resolved N/A", "postponed", "Refund", "Cancelled (rain)"]
+)
 def test_more_words_for_a_question_that_is_not_scored(file, word):
     rows = f"question,p,outcome\na,.8,Resolved YES\nb,.4,no\nc,.9,{word}"
     assert mean_scores(file(rows), "brier") == {"p": pytest.approx(0.1)}
@@ -435,3 +440,130 @@ def test_the_layout_of_the_covid_hubs(file):
         for cells in ("point,NA,99", "quantile,0.25,8", "quantile,0.5,12", "quantile,0.75,14")
     )
     assert mean_scores(file(rows), "wis", outcomes=truth) == {"m": pytest.approx(2 * 2.5 / 3)}
+
+
+TRUTHS = "question,forecaster,p,outcome,status\na,ann,0.8,,{}\nb,ann,0.3,,{}\n"
+
+
+@pytest.mark.parametrize(
+    ("then", "truths", "brier"),
+    [
+        ("", "a,,,yes,resolved\nb,,,no,annulled", 0.04),
+        ("open", "a,,,yes,resolved\nb,,,no,resolved", 0.065),
+        ("", "a,,,yes,\na,,,1,\nb,,,no,\nc,,,no,", 0.065),
+    ],
+)
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_row_of_truth_settles_its_question_in_any_file(file, then, truths, brier, is_apart):
+    forecasts = TRUTHS.format(then, then)
+    texts = [forecasts, f"{TRUTHS.split()[0]}\n{truths}"] if is_apart else [forecasts + truths]
+    found = judged([file(text, f"{n}.csv") for n, text in enumerate(texts)])
+    assert only(found)["scores"]["brier"] == pytest.approx(brier)
+
+
+@pytest.mark.parametrize("second", ["no", "void"])
+def test_rows_of_truth_must_agree(file, second):
+    with pytest.raises(InputError, match=r"row 5, column 'outcome': .* conflicts"):
+        judged(file(TRUTHS.format("", "") + f"a,,,yes,\na,,,{second},"))
+
+
+def test_rows_of_truth_go_by_the_id_where_titles_repeat(file):
+    text = """question_id,question,forecaster,p,outcome
+        1,Will it rain?,ann,0.8,
+        2,Will it rain?,ann,0.3,
+        1,Will it rain?,,,yes
+        2,Will it rain?,,,no"""
+    assert only(judged(file(text)))["scores"]["brier"] == pytest.approx(0.065)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_history_before_a_series_first_forecast_is_no_skip(file, step):
+    cells = ["", "", "", 5, "", 7]
+    rows = [f"2024-01-0{day},{cell},{day}" for day, cell in enumerate(cells, start=1)]
+    found = judged(file("\n".join(["date,forecast,actual", *rows[::step]])))
+    assert (only(found)["n"], only(found)["missing"]) == (3, 1)
+    assert found["left_out"] == {"rows with an outcome and no forecast": 3}
+
+
+@pytest.mark.parametrize("header", ["question_id", "event_id", "Market ID"])
+@pytest.mark.parametrize("titles", [("Brexit?", "Will it rain?"), ("会下雪吗", "会下雨吗")])
+def test_any_named_id_tells_apart_any_reused_title(file, header, titles):
+    rows = (f"{n},{titles[n > 0]},2024-01-0{n + 1},0.8,1" for n in range(4))
+    found = judged(file("\n".join([f"{header},question,date,p,outcome", *rows])))
+    assert found["questions"]["total"] == 4
+
+
+@pytest.mark.parametrize(("header", "questions"), [("question_id", 1), ("event_id", 2)])
+def test_a_question_s_id_outlasts_an_edit_of_its_title(file, header, questions):
+    text = f"""{header},question,date,p,outcome
+        1,Will X win?,2024-01-01,0.6,1
+        1,Will X win the race?,2024-01-08,0.7,1"""
+    assert judged(file(text))["questions"]["total"] == questions
+
+
+INNER = {0.25: 8, 0.5: 9, 0.75: 11}
+
+
+@pytest.mark.parametrize("ends", [{}, {0: "-Inf", 1: "Inf"}, {1: 30}])
+@pytest.mark.parametrize("is_long", [True, False])
+def test_levels_0_and_1_count_only_where_all_have_them(file, ends, is_long):
+    forecasts = {"ann": INNER | {0: 0, 1: 20}, "bob": INNER | ends}
+    if is_long:
+        rows = [f"q,{who},10,{k},{v}" for who, own in forecasts.items() for k, v in own.items()]
+        rows = ["question,model,outcome,quantile,value", *rows, "stray,ann,10,1,500"]
+    else:
+        levels = sorted(forecasts["ann"])
+        rows = [
+            [f"q,{who},10", *(own.get(k, "") for k in levels)] for who, own in forecasts.items()
+        ]
+        rows = [["question,model,outcome", *(f"q_{k}" for k in levels)], *rows]
+        rows = [",".join(map(str, row)) for row in rows]
+    found = judged(file("\n".join(rows)))["forecasters"]
+    for who in forecasts:
+        assert (found[who]["missing"], found[who]["scores"]["wis"]) == (0, pytest.approx(2.5 / 3))
+
+
+@pytest.mark.parametrize(
+    "headers", ["A-q-10,A-q-50,A-q-90", "A_ql0.1,A_ql0.5,A_ql0.9", "A.lo.80,A.median,A.hi.80"]
+)
+@pytest.mark.parametrize("lead", ["Unnamed: 0", "unique_id"])
+@pytest.mark.parametrize("step", [4000, 12_000])
+def test_nixtla_s_other_names_for_quantiles(file, headers, lead, step):
+    path = file(f"{lead},ds,cutoff,y,{headers}\n0,{step + 1},{step},10,7,9,12")
+    found = judged(path)
+    assert only(found)["scores"]["wis"] == pytest.approx(2 / 3)
+    assert read_record(path).frame["asked_at"].dt.epoch("d").item() == step
+
+
+def test_a_median_is_the_point_of_a_nixtla_model_that_has_no_other(file):
+    text = "unique_id,ds,cutoff,y,A-median,A-lo-80,A-hi-80,B\ns,2024-01-02,2024-01-01,10,9,7,12,12"
+    found = judged(file(text))["forecasters"]
+    assert [found[name]["scores"]["mae"] for name in "AB"] == [1, 2]
+
+
+def test_fatebook_s_older_export_with_unpadded_seconds(file):
+    text = """Question title,Forecast created by,Forecast (scale = 0-1),Forecast created at,Question resolution,Question resolved at
+        Will it?,ann,0.8,2024-03-01 10:00:5,YES,2024-04-01 00:00:0"""
+    assert only(judged(file(text)))["scores"]["brier"] == pytest.approx(0.04)
+
+
+def test_manifold_s_idle_bets_are_no_forecasts(file):
+    market = {"outcomeType": "BINARY", "mechanism": "cpmm-1", "probability": 0.5}
+    markets = [{"id": name, **market, "resolution": "YES"} for name in "ab"]
+    bet = {"userId": "ann", "contractId": "b", "createdTime": 1700000000000, "probBefore": 0.5}
+    bets = [
+        {**bet, "contractId": "a", "probAfter": 0.8, "limitProb": 0.8},
+        {**bet, "probAfter": 0.5, "limitProb": 0.1},
+        {**bet, "probAfter": 0.5, "isRedemption": True},
+        *({**bet, "contractId": "c", "probAfter": 0.3, "answerId": each} for each in "xy"),
+    ]
+    found = judged(file(json.dumps(bets), "b.json"), outcomes=file(json.dumps(markets), "m.json"))
+    assert only(found)["scores"]["brier"] == pytest.approx(0.04)
+    assert sum(found["left_out"].values()) == 4
+
+
+def test_a_mixed_record_says_what_its_baseline_does_on_the_questions_compared(file):
+    rows = [f"n{n},numeric,,{n},{n + 1}\nb{n},binary,0.7,,{n % 2}" for n in range(30)]
+    result = foreseal.evaluate(file("\n".join(["question,type,p,value,outcome", *rows])))
+    assert "base-rate, which only says how often" in " ".join(str(result).split())
+    assert "last known value" not in " ".join(str(result).split())

@@ -229,13 +229,14 @@ def _fractions(
     if declared and not percent and not (largest > 1).any():
         problem = "is under a header that says percent, but no value is above 1."
         table.refuse(largest > 0, header, f"{problem} Pass --percent or --no-percent.")
+    answers = pl.DataFrame({"value": largest, "who": who, "file": table.file_of_row})
     if percent and not declared:
-        as_they_are = _looks_like_fractions(largest, who, scale)
+        as_they_are = _looks_like_fractions(answers, scale)
         for name in who.filter(as_they_are).unique(maintain_order=True):
             _log.warning("%r has no value above 1, so it is not read as percent.", name)
         bare = pl.DataFrame([keep(column, ~as_they_are) for column in bare])
     elif not declared:
-        in_percent = _looks_like_percent(largest, who)
+        in_percent = _looks_like_percent(answers)
         if not in_percent.any():
             return values
         _refuse_percent(table, headers, bare, in_percent, marked=signed.max_horizontal().any())
@@ -247,26 +248,24 @@ def _has_sign(table: Table, header: str) -> pl.Series:
     return signed.fill_null(False)
 
 
-def _looks_like_percent(largest: pl.Series, who: pl.Series) -> pl.Series:
-    """For each row, whether its forecaster seems to answer in percent."""
-    rows = pl.DataFrame({"value": largest, "who": who})
+def _looks_like_percent(answers: pl.DataFrame) -> pl.Series:
+    """For each row, whether its forecaster seems to answer in percent in its file."""
     above = pl.col("value").is_between(1, 100, closed="right")
     share, distinct = above.mean(), pl.col("value").filter(above).n_unique()
     many = (distinct >= _MANY_VALUES) & (share > _MANY_SHARE)
     # One wild answer from a forecaster with a single row says nothing of its scale.
     most = (share > 0.5) & (pl.col("value").max() > 2)
-    most &= (above.sum() > 1) | (who.n_unique() == 1)
-    return rows.select((many | most).fill_null(False).over("who")).to_series()
+    most &= (above.sum() > 1) | (answers["who"].n_unique() == 1)
+    return answers.select((many | most).fill_null(False).over("who", "file")).to_series()
 
 
-def _looks_like_fractions(largest: pl.Series, who: pl.Series, scale: Scale) -> pl.Series:
+def _looks_like_fractions(answers: pl.DataFrame, scale: Scale) -> pl.Series:
     """For each row, whether it is in fractions although others are in percent."""
     value = pl.col("value")
-    if not (largest > 1).any():
-        return pl.repeat(scale.is_shared, len(who), eager=True)
     fractions = value.filter(value.is_between(0, 1, closed="none")).count()
-    own = ((value.max() <= 1) & (fractions > 1)).fill_null(False).over("who")
-    return pl.DataFrame({"value": largest, "who": who}).select(own).to_series()
+    own = ((value.max() <= 1) & (fractions > 1)).fill_null(False).over("who", "file")
+    has_percent = (value > 1).any().over("file")
+    return answers.select(pl.when(has_percent).then(own).otherwise(scale.is_shared)).to_series()
 
 
 def _refuse_percent(

@@ -19,7 +19,7 @@ from foreseal.read.roles import PREFIXED, Roles, without_percent
 from foreseal.read.table import Table
 
 _LABELLED = re.compile(r"(?i)(?:probability|prob|p)(?:[\s_(:.]+|-|(?=\w$))(?!value$)(.+?)\)?")
-_PERCENTILE = re.compile(r"(?i)(?:p|percentile)[\s_]?(\d\d?(?:\.\d+)?)")
+_PERCENTILE = re.compile(r"(?i)(?:p|percentile)[\s_]?(100|\d\d?(?:\.\d+)?)")
 _SUFFIXED = re.compile(r"(?i).+[\s_.](?:probability|prob|p)")
 # The types whose headers hold a number, such as `q_0.05` or `quantile 5`.
 _NUMBERED = {
@@ -149,6 +149,21 @@ def _with_median(table: Table, columns: Mapping[str, str]) -> Labelled:
     middle, median = 50 if max(levels) > 1 else 0.5, table.find("median")
     more = {str(middle): median} if median and middle not in levels else {}
     return {level: [header] for level, header in {**columns, **more}.items()}
+
+
+def without_open_ends(table: Table, form: Form) -> Form:
+    """Levels 0 and 1 count only where every forecast has a finite number for them."""
+    levels = dict(zip(form.type.columns, form.type.levels, strict=False))
+    inner = {role: level for role, level in levels.items() if 0 < level < 1}
+    if len(inner) in (0, len(levels)):
+        return form
+    for headers in form.forecasters.values():
+        numbers = pl.DataFrame({r: table.numbers(h, strict=False) for r, h in headers.items()})
+        is_open = ~pl.all_horizontal(pl.exclude(*inner).is_finite().fill_null(False))
+        if len(numbers.drop_nulls(list(inner)).filter(is_open)):
+            kept = {who: {r: own[r] for r in inner} for who, own in form.forecasters.items()}
+            return Form(kept, Quantiles(tuple(inner.values())))
+    return form
 
 
 def are_numbers(outcomes: Sequence[str]) -> bool:

@@ -10,6 +10,8 @@ from foreseal.read.headers import loose
 # The rows of a question must agree on its outcome more surely than this, to be taken for one.
 _BY_CHANCE = 0.05
 _MOST_CANDIDATES = 30
+ID_NAMES = ("question_id", "qid", "market_id", "event_id", "match_id", "game_id")
+_IN_A_TITLE = r"[ ?[:^ascii:]]"
 _ASKING = ("forecaster", "asked_at", "made_at")
 
 
@@ -40,19 +42,22 @@ def identifying_columns(rows: pl.DataFrame, candidates: Sequence[str]) -> list[s
     return found if 3 * repeats >= len(rows) and is_clear else []
 
 
-def finer_id(rows: pl.DataFrame) -> str | None:
-    """A column of ids that tells apart questions with one title.
+def truer_id(rows: pl.DataFrame) -> str | None:
+    """A column of ids that tells apart questions with one title, or follows an edited one.
 
     A plain `id` may number the forecasts instead, so it counts only where titles fail.
     """
-    for name in rows.columns:
-        is_plain = loose(name) == "id"
-        if not (is_plain or loose(name) in ("questionid", "marketid")) or rows[name].has_nulls():
+    by_loose_name = {loose(name): name for name in rows.columns}
+    for kind in (*map(loose, ID_NAMES), "id"):
+        if not (name := by_loose_name.get(kind)) or rows[name].has_nulls():
             continue
-        titles, ids = rows["question"].n_unique(), rows[name].n_unique()
-        is_finer = titles < ids == rows.select("question", name).hash_rows().n_unique()
-        is_title = rows["question"].head(1).cast(pl.String).str.contains(" ").any()
-        if is_finer and is_title and not (is_plain and _is_id(rows, ["question"])):
+        titles, ids = rows["question"].unique().cast(pl.String), rows[name].n_unique()
+        if not titles.str.contains(_IN_A_TITLE).any():
+            return None
+        pairs = rows.select("question", name).hash_rows().n_unique()
+        if len(titles) < ids == pairs and not (kind == "id" and _is_id(rows, ["question"])):
+            return name
+        if kind == "questionid" and ids < pairs and _is_id(rows, [name]):
             return name
     return None
 

@@ -60,6 +60,7 @@ def from_long(roles: Roles) -> Table | None:
         return None
     if role == "quantile_level":
         table = table.without(is_blank(table, level), "rows with no quantile level")
+        table = _without_open_ends(table, same, level, value)
     if role == "option" and outcome:
         table = _with_winners(table, group, level, outcome)
     found = gathered(table, same, level, table.numbers(value, strict=False))
@@ -98,6 +99,20 @@ def _first_filled(roles: Roles, wanted: Iterable[str]) -> str | None:
 
 def _has_text(cells: pl.Series) -> bool:
     return bool(without_blanks(tidy(cells)).count())
+
+
+def _without_open_ends(table: Table, same: Sequence[str], level: str, value: str) -> Table:
+    """Levels 0 and 1 count only where every forecast has them, finite and beside other levels."""
+    levels = table.numbers(level, strict=False)
+    is_end = levels.is_in([0.0, 100.0 if (levels > 1).any() else 1.0]).fill_null(False)
+    if is_end.all() or not is_end.any():
+        return table
+    is_finite = table.numbers(value, strict=False).is_finite().fill_null(False)
+    rows = pl.DataFrame({"group": table.groups(same), "finite": is_end & is_finite, "end": is_end})
+    counts = rows.group_by("group").agg(pl.sum("finite"), pl.all("end"))
+    is_whole = (counts["finite"] == levels.filter(is_end).n_unique()) & ~counts["end"]
+    reason = "rows at levels 0 and 1, which some forecasts lack"
+    return table if is_whole.all() else table.without(is_end, reason)
 
 
 def _with_winners(table: Table, group: Any, option: str, outcome: str) -> Table:

@@ -15,7 +15,7 @@ from foreseal.read.cells import (
 )
 
 _UNIT = re.compile(r"(?i)[-–—=:%$€£]+|\(.*\)|\[.*\]|usd|eur|utc|percent|yyyy\W?mm\W?dd")
-_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|(sum|suma|soma|average|mean|promedio|média):?")
+TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|(sum|suma|soma|average|mean|promedio|média):?")
 _NOTE = re.compile(r"(?i)#( |$)|```|\(\d+ rows?\)|(source|notes?|fuente|fonte|notas?) ?:")
 _SENTENCE = re.compile(r"\D\S* .*[^?]")
 _MOST_FOOTER_ROWS = 20
@@ -59,7 +59,7 @@ def _is_footer(row: tuple[Any, ...], usual: int) -> bool:
     cells = _filled(row)
     if len(cells) >= usual:
         return False
-    if _TOTAL.fullmatch(cells[0]):
+    if TOTAL.fullmatch(cells[0]):
         return not any(map(str.isalpha, "".join(cells[1:])))
     alone = len(cells) == 1 and usual > 2 and bool(_filled(row[:1]))
     return bool(_NOTE.match(cells[0]) or (alone and _SENTENCE.fullmatch(cells[0])))
@@ -68,10 +68,10 @@ def _is_footer(row: tuple[Any, ...], usual: int) -> bool:
 def _sums_up(frame: pl.DataFrame, index: int) -> bool:
     """A full row may be a forecaster called "mean", so its figures must be those of the rest."""
     label, *cells = frame.row(index)
-    if not _TOTAL.fullmatch(str(label).strip(PADDING)):
+    if not TOTAL.fullmatch(str(label).strip(PADDING)):
         return False
     labels, *columns = frame.head(index + 1).cast(pl.String).get_columns()
-    is_data = ~labels.str.strip_chars(PADDING).str.contains(f"^(?:{_TOTAL.pattern})$")
+    is_data = ~labels.str.strip_chars(PADDING).str.contains(f"^(?:{TOTAL.pattern})$")
     if (labels == label).sum() > 1 or not all(cells):
         return False
     try:

@@ -17,7 +17,7 @@ _WORDS = {
     "no": "no n false f down lower loss lost nao falso baja bajo baixa caiu nein falsch",
     "push": "push delisted tie tied flat empate",
     "void": "void voided annulled cancel cancelled canceled ambiguous abandoned invalid nullified "
-    "refunded nocontest noaction resolvedna anulado anulada cancelado",
+    "refund refunded nocontest noaction resolvedna anulado anulada cancelado",
     "open": "open pending postponed unresolved active abierto abierta aberto aberta "
     "pendiente pendente",
 }
@@ -46,6 +46,9 @@ def meaning(text: str) -> str | None:
         return _NUMBERS.get(number, "open" if 0 < number < 1 else None)
     word = loose(text)
     said = _MEANINGS.get(word) or _MEANINGS.get(word.removeprefix("resolved"))
+    # A question that is called off often has its reason beside it, as in "Cancelled (rain)".
+    if not said and _MEANINGS.get(loose(text.partition("(")[0])) == "void":
+        return "void"
     return "open" if text.lower() in BLANKS else said
 
 

@@ -19,13 +19,19 @@ from foreseal.read.names import matching_label, meaning, number_in
 from foreseal.read.roles import COMMON_NAMES, Roles
 from foreseal.read.table import Table
 
+_SAMPLED_ROWS = 20_000
+_SAMPLED_OUTCOMES = 200
 _UNSCORED = ("push", "void", "open")
 _WORDS = pl.Enum([*BINARY, *_UNSCORED])
 # What a cell says to void its question, and the headers under which it does.
 _VOIDING = {
-    "void": re.compile("(?:question|resolution|market|event|match|outcome)?(?:status|state)"),
-    "yes": re.compile("(?:is|was)?(?:void(?:ed)?|annulled|cancell?ed|ambiguous)"),
+    ("void",): re.compile(
+        "(?:question|resolution|market|event|match|game|outcome|result|bet|settlement)?"
+        "(?:status|state)"
+    ),
+    ("void", "yes"): re.compile("(?:is|was)?(?:void(?:ed)?|annulled|cancell?ed|ambiguous)"),
 }
+_TICKS = ("x", "✓", "✔")
 
 
 def meanings(table: Table, header: str) -> pl.Series:
@@ -40,6 +46,14 @@ def yes_or_no(table: Table, header: str) -> pl.Series:
     """
     flag = table.find(*COMMON_NAMES["resolved"])
     return _labelled(table, header, BINARY, _overrides(table, flag, header)).cast(pl.String)
+
+
+def sampled_outcomes(roles: Roles) -> list[str]:
+    header = roles.one("outcome")
+    if header is None:
+        return []
+    cells = roles.table.frame[header].drop_nulls().head(_SAMPLED_ROWS)
+    return tidy(cells.unique(maintain_order=True).head(_SAMPLED_OUTCOMES)).drop_nulls().to_list()
 
 
 def read_outcomes(roles: Roles, form: Form) -> pl.Series | None:
@@ -76,8 +90,8 @@ def _translated(
 def _overrides(table: Table, flag: str | None, outcome: str | None) -> pl.Series | None:
     """Open, void or push where a column beside the outcome says so, and otherwise null."""
     voids = [
-        pl.when(meanings(table, header) == word).then(pl.lit("void"))
-        for word, headers in _VOIDING.items()
+        pl.when(_translated(table, header, _flag, _WORDS).is_in(words)).then(pl.lit("void"))
+        for words, headers in _VOIDING.items()
         for header in table.headers
         if headers.fullmatch(loose(header)) and header != outcome
     ]
@@ -87,6 +101,10 @@ def _overrides(table: Table, flag: str | None, outcome: str | None) -> pl.Series
         said = said if loose(flag).endswith("status") else said.replace("no", "open")
         others.append(keep(said, said.is_in(_UNSCORED)))
     return pl.select(pl.coalesce(*voids, *others)).to_series() if voids or others else None
+
+
+def _flag(text: str) -> str | None:
+    return "yes" if text.lower() in _TICKS else meaning(text)
 
 
 def _settled(outcomes: pl.Series, overrides: pl.Series | None) -> pl.Series:

@@ -18,9 +18,9 @@ from foreseal.core.types.mixed import TYPE, VALUES, Mixed, typed
 from foreseal.core.validation import make_record
 from foreseal.errors import InputError
 from foreseal.progress import progress
-from foreseal.read import doubts
+from foreseal.read import doubts, truths
 from foreseal.read.answer_key import about, join_outcomes, share_roles
-from foreseal.read.cells import by_distinct, coded, stacked, tidy, tidy_names
+from foreseal.read.cells import by_distinct, coded, stacked, tidy_names
 from foreseal.read.facts import (
     Conventions,
     Scale,
@@ -31,10 +31,10 @@ from foreseal.read.facts import (
     read_forecasts,
     with_whole_days,
 )
-from foreseal.read.forms import Form, are_numbers, find_forms
+from foreseal.read.forms import Form, are_numbers, find_forms, without_open_ends
 from foreseal.read.headers import loose
 from foreseal.read.holdings import HoldingsReader, holds_positions
-from foreseal.read.ids import finer_id, identifying_columns
+from foreseal.read.ids import identifying_columns, truer_id
 from foreseal.read.layouts import Layout, published_headers, recognised
 from foreseal.read.long import (
     KINDS,
@@ -47,14 +47,12 @@ from foreseal.read.long import (
     with_types,
 )
 from foreseal.read.names import with_one_spelling
-from foreseal.read.outcomes import in_own_words, read_outcomes
+from foreseal.read.outcomes import in_own_words, read_outcomes, sampled_outcomes
 from foreseal.read.roles import EXPECTED, Columns, Roles, Stated, checked_columns
 from foreseal.read.sources import as_sources, file_title, read_tables
 from foreseal.read.table import Source, Table, read_table
 from foreseal.read.times import Order
 
-_SAMPLED_ROWS = 20_000
-_SAMPLED_OUTCOMES = 200
 # The form of rows that state their own type, until that is read.
 _TYPED = Form({}, Mixed(()))
 _UNNAMED = "forecast"
@@ -82,16 +80,25 @@ class RecordReader:
     titles: Mapping[str, str]
     left_out: Counter[str]
 
-    def parts(self, table: Table) -> Iterator[Part]:
-        if not len(table):
-            raise InputError(f"{table.name}: no rows under the header. Add one for each forecast.")
-        self.left_out["rows of units, totals or notes"] += table.notes
-        table, stated, every_key = self._prepared(table)
-        table = _without_bare_outcomes(Roles(table, stated))
-        self.left_out.update(table.left_out)
-        if not len(table):
-            return
-        table = with_types(Roles(table, stated))
+    def parts(self, tables: Sequence[Table]) -> Iterator[Part]:
+        """Rows that hold only the truth serve every table as a file of outcomes would."""
+        forecasts, keys, bare = [], [], []
+        for table, stated, own in map(self._prepared, tables):
+            if (is_bare := truths.bare_rows(Roles(table, stated), self.given)) is not None:
+                bare.append(Roles(table.filter(is_bare), stated))
+                table = table.without(is_bare, "rows with an outcome and no forecast")
+            self.left_out.update(table.left_out)
+            if len(table):
+                forecasts.append(Roles(table, stated))
+                keys.append(own)
+        ids = {} if self.outcomes else truths.by_id(bare, forecasts)
+        bare = [Roles(each.table, {**each.stated, **ids}) for each in bare]
+        for roles, own in zip(forecasts, keys, strict=True):
+            roles = Roles(roles.table, {**roles.stated, **ids})
+            yield from self._parts(roles, [*own, *truths.as_keys(bare, roles)])
+
+    def _parts(self, roles: Roles, every_key: list[Roles]) -> Iterator[Part]:
+        table, stated = with_types(roles), roles.stated
         groups = [*self._by_type(Roles(table, stated))]
         for rows, kind in groups:
             keys = every_key
@@ -113,6 +120,9 @@ class RecordReader:
 
     def _prepared(self, table: Table) -> tuple[Table, Stated, list[Roles]]:
         """The table as its layout shapes it, its stated roles, and those in the outcomes."""
+        if not len(table):
+            raise InputError(f"{table.name}: no rows under the header. Add one for each forecast.")
+        self.left_out["rows of units, totals or notes"] += table.notes
         layout, outcomes = recognised(table) or Layout(()), self.outcomes
         if (
             layout.beside
@@ -162,11 +172,11 @@ class RecordReader:
         *,
         is_split: bool,
     ) -> Iterator[Part]:
-        table, outcomes = roles.table, _sampled_outcomes(keys[0] if keys else roles)
+        table, outcomes = roles.table, sampled_outcomes(keys[0] if keys else roles)
         forms = find_forms(roles, outcomes, kind)
         if not forms:
             raise doubts.no_forecasts(roles, are_numbers(outcomes))
-        form = forms[0]
+        form = without_open_ends(table, forms[0])
         doubts.refuse_mixed_forms(roles, form, forms[1:])
         doubts.refuse_hidden_confidence(roles, form)
         doubts.refuse_two_candidates(roles, form)
@@ -272,27 +282,8 @@ def _by_values(table: Table, stated: Stated) -> Iterator[tuple[Table, type[Forec
 
 def _answers(roles: Roles, kind: type[ForecastType]) -> bool:
     """Whether rows of one type hold any forecast."""
-    forms = find_forms(roles, _sampled_outcomes(roles), kind)
+    forms = find_forms(roles, sampled_outcomes(roles), kind)
     return any(each.is_filled(roles.table) for each in forms) or from_long(roles) is not None
-
-
-def _without_bare_outcomes(roles: Roles) -> Table:
-    """Rows with no forecaster and no forecast only tell the others of their id what happened."""
-    table, who = roles.table, roles.one("forecaster")
-    is_bare = None if who is None else is_blank(table, who)
-    if is_bare is None or not is_bare.any():
-        return table
-    forms = find_forms(roles, _sampled_outcomes(roles), None)
-    for header in forms[0].headers if forms else ():
-        is_bare &= is_blank(table, header)
-    is_bare &= bool(forms)
-    if (ids := question_ids(roles)) is not None:
-        for header in filter(None, map(roles.one, ("outcome", "resolved_at"))):
-            lacks, cell = is_blank(table, header), pl.col("cell")
-            rows = pl.DataFrame({"cell": table.frame[header], "id": ids, "tells": is_bare & ~lacks})
-            filled = pl.when(lacks).then(cell.filter("tells").first().over("id")).otherwise(cell)
-            table = table.with_columns(**{header: rows.select(filled).to_series()})
-    return table.without(is_bare, "rows with an outcome and no forecast")
 
 
 def _options_vary(form: Form, forecasts: pl.DataFrame) -> bool:
@@ -305,14 +296,6 @@ def _options_vary(form: Form, forecasts: pl.DataFrame) -> bool:
         (is_partial & each).sum() for each in (is_whole, forecasts.sum_horizontal() > 0)
     )
     return 2 * whole >= max(given, 1)
-
-
-def _sampled_outcomes(roles: Roles) -> list[str]:
-    header = roles.one("outcome")
-    if header is None:
-        return []
-    cells = roles.table.frame[header].drop_nulls().head(_SAMPLED_ROWS)
-    return tidy(cells.unique(maintain_order=True).head(_SAMPLED_OUTCOMES)).drop_nulls().to_list()
 
 
 def read_record(
@@ -346,7 +329,14 @@ def read_record(
             fix = "Name one with --column strategy_return=HEADER, or return=HEADER."
             raise tables[0].lacks("column of returns", fix)
         reading = RecordReader(stated, given, keys, _titles(tables), Counter())
-        parts = [part for table in tables for part in reading.parts(table)]
+        try:
+            parts = list(reading.parts(tables))
+        except InputError:
+            # Files that were parsed together may each have their own way of writing.
+            if all(each.files is None or recognised(each) for each in tables):
+                raise
+            reading.left_out.clear()
+            parts = list(reading.parts([file for each in tables for file in each.by_file()]))
         if not parts and (reasons := " and ".join(+reading.left_out)):
             raise InputError(f"{tables[0].name}: nothing can be judged. It holds only {reasons}.")
         if not parts:
@@ -374,7 +364,7 @@ def _with_ids(
     """Find the id where no column is named for it, and say which columns it is made of."""
     if identified:
         found = (
-            [*filter(None, [finer_id(frame)])]
+            [*filter(None, [truer_id(frame)])]
             if loose(part.headers["question"]) == "question"
             else []
         )

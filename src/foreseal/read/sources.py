@@ -16,6 +16,7 @@ from foreseal.errors import InputError
 from foreseal.read import files
 from foreseal.read.cells import coded
 from foreseal.read.layouts import recognised
+from foreseal.read.margins import TOTAL
 from foreseal.read.table import Source, Table, parse_table, read_table
 
 _EXTENSIONS = re.compile(r"(?i)(\.(csv|tsv|txt|xlsx?|parquet|jsonl?|ndjson|gz|zip))+$")
@@ -115,7 +116,7 @@ def _has_no_margins(data: bytes, header: bytes) -> bool:
     return data.isascii() and all(
         line.count(b",") >= header.count(b",")
         and re.search(rb"\d", line)
-        and not re.match(rb"(?i)\W*(sum|total|mean|average)\W", line)
+        and not TOTAL.fullmatch(line.decode().lstrip(', "').partition(",")[0].rstrip(' "'))
         for line in ends
     )
 

@@ -196,11 +196,20 @@ class Table:
         return self.with_columns(**added.select(pl.all().gather(places["index"])).to_dict())
 
     def groups(self, headers: Sequence[str]) -> NDArray[np.uint32]:
-        """A code for the rows that agree in these columns, by first appearance."""
-        if not headers:
+        """A code for the rows of a file that agree in these columns, by first appearance."""
+        columns = [self.frame[header] for header in dict.fromkeys(headers)]
+        columns += [] if self.files is None else [self.files.to_physical().alias("\0file")]
+        if not columns:
             return np.zeros(len(self), np.uint32)
-        cells = pl.DataFrame([self.frame[header] for header in dict.fromkeys(headers)])
+        cells = pl.DataFrame(columns)
         return Groups.of_rows(cells, lambda each: tidy_names(each) if is_text(each) else each)
+
+    def by_file(self) -> list["Table"]:
+        places = self.file_of_row.to_frame("file").with_row_index()
+        return [
+            replace(self.take(own["index"]), name=own["file"][0], files=None)
+            for own in places.partition_by("file")
+        ]
 
     def place(self, index: int, header: str | None = None) -> str:
         file = self.name if self.files is None else self.files[index]

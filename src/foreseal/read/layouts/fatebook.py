@@ -11,8 +11,8 @@ LAYOUTS = [
             "p": "Forecast (scale = 0-1)",
             "asked_at": "Forecast created at",
             "resolves_by": "Question resolve by",
-            "resolved_at": "Resolved at",
-            "outcome": "Resolution",
+            "resolved_at": ["Resolved at", "Question resolved at"],
+            "outcome": ["Resolution", "Question resolution"],
         },
     )
 ]

@@ -20,6 +20,24 @@ def _binary_markets(table: Table, _outcomes: Sequence[Table]) -> Table:
     return markets.with_columns(outcome=said.cast(pl.String).str.replace("(?i)^mkt$", "push"))
 
 
+def _bets_that_forecast(table: Table, _outcomes: Sequence[Table]) -> Table:
+    """An order that waits, or a redemption, only shows the price that others left."""
+    names = ("answerId", "isRedemption", "limitProb", "probBefore", "probAfter")
+    answer, redeems, limit, before, after = (
+        table.text(header) if (header := table.find(name)) else pl.lit(None, pl.String)
+        for name in names
+    )
+    is_idle = redeems.str.contains("(?i)^(true|1)$") | (limit.is_not_null() & (before == after))
+    reasons = {
+        "bets on markets that are not yes or no": answer.is_not_null(),
+        "redemptions and waiting orders": is_idle,
+    }
+    table = table.with_columns(**table.frame.with_columns(**reasons)[[*reasons]].to_dict())
+    for reason in reasons:
+        table = table.without(table.frame[reason], reason).without_columns(reason)
+    return table
+
+
 LAYOUTS = [
     Layout(
         ["id", "outcomeType", "mechanism", "probability"],
@@ -42,5 +60,6 @@ LAYOUTS = [
             # A bet's `outcome` is the side that it took.
             "outcome": "",
         },
+        _bets_that_forecast,
     ),
 ]

@@ -12,22 +12,33 @@ from foreseal.read.table import Table
 _log = logging.getLogger("foreseal")
 _OWN = ("unique_id", "ds", "cutoff", "y")
 _COUNTERS = ("index", "fold", "window", "h", "horizon", "step")
-_BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
-_SIDES = {"lo": -1, "hi": 1}
+_ROW_NUMBERS = ("(column 1)", "Unnamed: 0", "...1")
+# R writes dots for the dashes.
+_QUANTILE = re.compile(r"(.+)[-._](lo|hi|q|ql)[-.]?(\d+(?:\.\d+)?)")
+# A header's number makes a level by a start and a step: lo-80, hi-80, q-10 and ql0.1.
+_LEVELS = {"lo": (0.5, -0.005), "hi": (0.5, 0.005), "q": (0, 0.01), "ql": (0, 1)}
+# Whole numbers that are times: years, a spreadsheet's days from 1970, and 202403 or longer.
+_CALENDARS = ((1900, 2099), (25_569, 80_000), (190_001, 2**31 - 1))
 
 
 def _by_model(table: Table, _outcomes: Sequence[Table]) -> Table:
     """Intervals are judged as quantiles, at the levels that every model has."""
-    own = {*map(table.need, _OWN), *map(table.find, _COUNTERS), "(column 1)"}
+    if not table.has("unique_id"):
+        table = table.with_columns(unique_id=pl.Series(["series"]))
+    own = {*map(table.need, _OWN), *map(table.find, _COUNTERS), *_ROW_NUMBERS}
     models: dict[str, dict[str, str]] = {}
     for header in (each for each in table.headers if each not in own):
-        if bound := _BOUND.fullmatch(header):
-            level = 0.5 + _SIDES[bound[2]] * float(bound[3]) / 200
-            models.setdefault(bound[1], {})[f"q_{level:g}"] = header
-        elif header.endswith("-median"):
-            models.setdefault(header.removesuffix("-median"), {})["q_0.5"] = header
+        if found := _QUANTILE.fullmatch(header):
+            start, step = _LEVELS[found[2]]
+            models.setdefault(found[1], {})[f"q_{start + step * float(found[3]):g}"] = header
+        elif header.endswith(("-median", ".median")):
+            models.setdefault(header[: -len("-median")], {})["q_0.5"] = header
         elif table.numbers(header, strict=False).count():
             models.setdefault(header, {})["value"] = header
+    if not all("q_0.5" in model for model in models.values()):
+        # Beside models with no median, one stands for its model's point.
+        for model in (each for each in models.values() if "q_0.5" in each):
+            model.setdefault("value", model.pop("q_0.5"))
     shared = [
         role for role in next(iter(models.values()), ()) if all(role in m for m in models.values())
     ]
@@ -52,7 +63,9 @@ def _by_model(table: Table, _outcomes: Sequence[Table]) -> Table:
 def _with_days(table: Table) -> Table:
     """A series with no calendar counts its steps, and their order is all that matters."""
     steps = {h: table.text(h).cast(pl.Int32, strict=False) for h in map(table.need, _OWN[1:3])}
-    if any(each.has_nulls() for each in steps.values()) or (steps[table.need("ds")] > 1900).all():
+    ds = steps[table.need("ds")]
+    is_dated = any(ds.is_between(*each).all() for each in _CALENDARS)
+    if is_dated or any(each.has_nulls() for each in steps.values()):
         return table
     _log.warning("`ds` counts steps, which are shown as days from 1970.")
     return table.with_columns(**{header: each.cast(pl.Date) for header, each in steps.items()})
@@ -60,7 +73,7 @@ def _with_days(table: Table) -> Table:
 
 LAYOUTS = [
     Layout(
-        _OWN,
+        _OWN[1:],
         {
             "question": ["unique_id", "ds"],
             "asked_at": "cutoff",
