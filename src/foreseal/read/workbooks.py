@@ -8,6 +8,13 @@ import polars as pl
 from foreseal.errors import InputError
 from foreseal.read.headers import SEARCHED_ROWS, distinct_headers, find_heading
 
+# How the library writes a date cell.
+_DATE_CELL = r"^(\d{4})-(\d\d)-(\d\d)( \d\d:\d\d:[\d.]+)$"
+_TEXT_DATE = r"^\s*(\d\d?)([/.-])(\d\d?)[/.-](\d{4}|\d\d)\b"
+_MIDNIGHT = " 00:00:00"
+# A time of day is stored as a time on day zero, in either of Excel's calendars.
+_DAY_ZERO = r"^(?:1899-12-3[01]|1904-01-01) "
+
 
 def read_workbook(
     data: bytes, name: str, expect: Collection[str], names: Sequence[str]
@@ -28,13 +35,48 @@ def read_workbook(
         raise InputError(f"{name}: the workbook is empty. It needs a header and at least one row.")
     heading, sheet = max(found, key=lambda pair: pair[0].merit[0])
     sheet.columns = distinct_headers(heading.cells)
-    return _with_bare_dates(sheet.slice(heading.start)), heading.start + 1
+    return pl.DataFrame(list(map(_as_typed, sheet.slice(heading.start)))), heading.start + 1
 
 
-def _with_bare_dates(sheet: pl.DataFrame) -> pl.DataFrame:
-    """A workbook stores a date as its midnight, so a column of midnights is one of dates."""
-    days = [cells for cells in sheet if cells.str.contains(r"^[-\d]{10} 00:00:00$|^\D*$").all()]
-    return sheet.with_columns(cells.str.strip_suffix(" 00:00:00") for cells in days)
+def _as_typed(cells: pl.Series) -> pl.Series:
+    """A workbook stores a time of day with a date, and a date with its midnight."""
+    dates = cells.filter(cells.str.contains(_DATE_CELL))
+    if dates.is_empty():
+        return cells
+    if dates.str.contains(_DAY_ZERO).all():
+        return cells.str.replace(_DAY_ZERO, "")
+    cells = _unswapped(cells)
+    are_days = cells.str.contains(rf"^[-/.\d]{{6,10}}(?:{_MIDNIGHT})?$|^\D*$").all()
+    return cells.str.strip_suffix(_MIDNIGHT) if are_days else cells
+
+
+def _unswapped(cells: pl.Series) -> pl.Series:
+    """Give back the text of dates that a spreadsheet opened in the other order of day and month.
+
+    It makes a wrong date of 11/08/2023, and leaves 13/08/2023 as text.
+    """
+    first, marks, second, _ = cells.str.extract_groups(_TEXT_DATE).struct.unnest()
+    days = cells.str.extract(_DATE_CELL, 3).cast(pl.Int8)
+    is_day_first, is_month_first = ((each.cast(pl.Int8) > 12).all() for each in (first, second))
+    if is_day_first == is_month_first or (days > 12).any():
+        return cells
+    mark = marks.drop_nulls()[0]
+    day_month, month_day = (
+        cells.str.replace(_DATE_CELL, mark.join([*parts, "${1}${4}"]))
+        for parts in (("${3}", "${2}"), ("${2}", "${3}"))
+    )
+    kept, swapped = (day_month, month_day) if is_day_first else (month_day, day_month)
+    # Sound date cells may have been continued with text.
+    is_sound = _is_in_order(kept, is_day_first) and not _is_in_order(swapped, is_day_first)
+    return cells if is_sound else swapped
+
+
+def _is_in_order(text: pl.Series, is_day_first: bool) -> bool:
+    parts = text.str.extract_groups(_TEXT_DATE).struct.unnest().drop_nulls()
+    first, second, year = parts.drop("2").cast(pl.Int32)
+    day, month = (first, second) if is_day_first else (second, first)
+    days = year % 100 * 10_000 + month * 100 + day
+    return days.is_sorted() or days.is_sorted(descending=True)
 
 
 def _cells(workbook: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
