@@ -5,31 +5,46 @@ from datetime import timedelta
 import polars as pl
 
 from foreseal.kinds.football.places import Zones
+from foreseal.read.cells import keep
 from foreseal.read.table import Table
-from foreseal.read.times import parse_times
+from foreseal.read.times import HALF_DAY, parse_times
 
 # Ninety minutes, the interval, stoppages, and time for the score to be reported.
 _MATCH_LENGTH = timedelta(hours=2.5)
 _MORNING, _DAY = timedelta(hours=9), timedelta(days=1)
 # FBref repeats the time in brackets, in its reader's zone.
 _CLOCK = (
-    r"(?i)^(?:\S+[ T])?(?<hour>\d\d?)[:.h](?<minute>\d\d)(?::[\d.]+)? ?(?<half>[ap]m)?"
-    r"(?: ?\([\d:]+\))?$"
+    r"(?i)^(?:\S+[ T])?(?<hour>\d\d?)[:.h](?<minute>\d\d)(?::[\d.]+)?"
+    rf"(?:{HALF_DAY})?(?: ?\([\d:]+\))?$"
 )
+_SHARE_OF_DAY = r"^0(?:[.,]\d+)?$"
+# In minutes. Four decimal places come this close, and fewer leave the kick-off in doubt.
+_SHARE_TOLERANCE = 0.08
 
 
 def times_of_day(table: Table, header: str) -> pl.Series:
     """Return the time since midnight in each cell of a column."""
     text = table.text(header)
-    parts = text.str.extract_groups(_CLOCK).struct
-    hour, minute = (parts.field(part).cast(pl.Int64) for part in ("hour", "minute"))
-    half = pl.lit(parts.field("half")).str.to_lowercase()
-    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    minutes = pl.when(hours < 24, minute < 60).then(hours * 60 + minute)
-    since_midnight = pl.select(clock=pl.duration(minutes=minutes)).to_series()
-    unread = since_midnight.is_null() & text.str.contains(r"\d")
+    minutes = _minutes_on_clock(text)
+    # Alone, 0.25 is 00:25. Beside 0.625, it is a spreadsheet's share of a day.
+    if ((is_share := text.str.contains(_SHARE_OF_DAY)) & minutes.is_null()).any():
+        minutes = _minutes_of_share(text).zip_with(is_share, minutes)
+    unread = minutes.is_null() & text.str.contains(r"\d")
     table.refuse(unread, header, "is not a time of day. Write it like 15:00, or leave it empty.")
-    return since_midnight
+    return pl.select(clock=pl.duration(minutes=minutes)).to_series()
+
+
+def _minutes_on_clock(text: pl.Series) -> pl.Series:
+    hour, minute, half = text.str.extract_groups(_CLOCK).struct.unnest()
+    hour, minute, is_pm = hour.cast(pl.Int64), minute.cast(pl.Int64), half.is_in(["p", "P"])
+    hours = hour.zip_with(half.is_null(), hour % 12 + 12 * is_pm.cast(pl.Int64))
+    return keep(hours * 60 + minute, (hours < 24) & (minute < 60))
+
+
+def _minutes_of_share(text: pl.Series) -> pl.Series:
+    exact = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False) * 24 * 60
+    is_whole = (exact - exact.round()).abs() < _SHARE_TOLERANCE
+    return keep(exact.round(), is_whole & (exact.round() < 24 * 60)).cast(pl.Int64)
 
 
 def with_kickoffs(rows: pl.DataFrame, zones: Zones) -> pl.DataFrame:
