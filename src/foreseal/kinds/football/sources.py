@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import groupby
@@ -24,6 +24,7 @@ from foreseal.kinds.football.columns import (
     tallies_of,
     xg_pair,
 )
+from foreseal.kinds.football.dates import DateStyle, season_file_order, style_of
 from foreseal.kinds.football.history import OWN, ROLES, TALLIES, TALLY_COLUMNS
 from foreseal.kinds.football.kickoffs import times_of_day, with_kickoffs
 from foreseal.kinds.football.layouts import HEADERS, tally_headers
@@ -33,7 +34,6 @@ from foreseal.kinds.football.settings import FootballSettings
 from foreseal.progress import progress
 from foreseal.read.headers import loose
 from foreseal.read.table import Source, Table
-from foreseal.read.times import Order
 from foreseal.study import Study
 from foreseal.study.settings import suggestion
 
@@ -81,6 +81,7 @@ class _MatchFile(NamedTuple):
     rows: pl.DataFrame
     zones: Zones
     unused: list[str]
+    date_style: DateStyle
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,23 @@ class MatchReader:
     # Odds are read only from the files that reach this time: known columns, and the `named`.
     priced_from: datetime | None
     named: Collection[str] = ()
+    # Those of all the files, once one has shown that its months come first.
+    date_styles: Collection[DateStyle] = ()
 
     def read(self, sources: Mapping[str, Source]) -> MatchRows:
         # What a user's own columns hold is decided file by file.
         has_own = self.study.plan.columns or self.settings.known_before or self.settings.known_after
-        batches = [{n: sources[n]} for n in sources] if has_own else seasons.batches(sources)
+        is_one_by_one = has_own or self.date_styles
+        batches = [{n: sources[n]} for n in sources] if is_one_by_one else seasons.batches(sources)
         files = []
         with progress("Reading matches", len(sources)) as step:
             for batch, found in zip(batches, in_parallel(self._files, batches), strict=True):
                 files += found
                 step.done += len(batch)
+        styles = {file.date_style for file in files}
+        orders = {style.order for style in styles}
+        if "mdy" in orders and not (self.date_styles or self.settings.date_order):
+            return replace(self, date_styles=styles).read(sources)
         parts = (
             with_kickoffs(_stacked(pl.DataFrame(schema=_OPTIONAL), *(f.rows for f in alike)), zones)
             for zones, alike in groupby(files, lambda file: file.zones)
@@ -123,7 +131,9 @@ class MatchReader:
 
     def _file(self, table: Table, name: str) -> _MatchFile:
         publisher = self._publisher(table, name)
-        columns = [*labels_of(table, publisher.labels), *self._times(table, publisher)]
+        columns = list(labels_of(table, publisher.labels))
+        style = style_of(table.text(_date_header(table)))
+        columns += self._times(table, publisher, style)
         columns += [*tallies_of(table), *self._own(table)]
         frame = pl.DataFrame([table.rows.alias("row"), *columns])
         source = table.file_of_row.cast(pl.String) if table.files is not None else name
@@ -143,7 +153,7 @@ class MatchReader:
         }
         frame = frame.with_columns(pl.lit(value).alias(column) for column, value in facts.items())
         is_own = publisher.name != FOOTBALL_DATA and not publisher.labels
-        return _MatchFile(frame, publisher.zones, self._unused(table) if is_own else [])
+        return _MatchFile(frame, publisher.zones, self._unused(table) if is_own else [], style)
 
     def _are_priced(self, frame: pl.DataFrame) -> pl.Series:
         since = self.priced_from and self.priced_from - timedelta(2)
@@ -162,19 +172,20 @@ class MatchReader:
         labels = {"competition": _CODES.get(loose(competition), competition)}
         return Publisher(zones, name, labels | ({"season": season[1]} if season else {}))
 
-    def _times(self, table: Table, publisher: Publisher) -> Iterator[pl.Series]:
-        usual: Order | None = "dmy" if publisher.name == FOOTBALL_DATA else None
-        # One file must not settle the order of another's dates.
+    def _times(self, table: Table, publisher: Publisher, style: DateStyle) -> Iterator[pl.Series]:
+        is_season_file, stated = publisher.name == FOOTBALL_DATA, self.settings.date_order
+        usual = season_file_order(style, self.date_styles) if is_season_file else None
+        # Files are read together only in the order that each would get if it showed none.
         are_several = table.files is not None
         read = partial(
             table.times,
-            order=self.settings.date_order or (usual if are_several else None),
+            order=(stated or "dmy") if are_several else stated and (style.order or stated),
             usual=usual,
             zone=publisher.zones.east,
             option='`date_order = "dmy"` or `"mdy"` in the study file',
         )
         headers = {column: table.find(*HEADERS[column]) for column in ("available_at", "priced_at")}
-        headers["date"] = table.need(*HEADERS["date"], *HEADERS["time"])
+        headers["date"] = _date_header(table)
         for column, header in headers.items():
             if header:
                 times = read(header, strict=are_several)
@@ -235,6 +246,10 @@ def check_declared(study: Study, settings: FootballSettings, found: MatchRows) -
                 f"{study}: `{name}` is not known at a match's seal. Put it in `known_after` alone. "
                 "`view.odds` gives the odds that were on offer by then."
             )
+
+
+def _date_header(table: Table) -> str:
+    return table.need(*HEADERS["date"], *HEADERS["time"])
 
 
 def _stacked(*frames: pl.DataFrame) -> pl.DataFrame:
