@@ -1,6 +1,6 @@
 """Dates and kick-off times in season files that a spreadsheet has saved again."""
 
-from datetime import datetime
+from datetime import date
 
 import pytest
 
@@ -43,7 +43,7 @@ def seasons(folder, patterns, keys=""):
     opening = [row | {"Date": "05/08/2023"} for row in generated([2023])[:4]]
     files = {"a.csv": generated([2021]), "b.csv": generated([2022]), "c.csv": opening}
     for (name, rows), pattern in zip(files.items(), patterns, strict=True):
-        days = (datetime.strptime(row["Date"], "%d/%m/%Y") for row in rows)
+        days = (date(*map(int, row["Date"].split("/")[::-1])) for row in rows)
         write_rows(
             folder / name,
             [r | {"Date": pattern.format(d)} for r, d in zip(rows, days, strict=True)],

@@ -19,7 +19,7 @@ class DateStyle(NamedTuple):
 
 def style_of(dates: pl.Series) -> DateStyle:
     first, second = dates.unique().str.extract_groups(_DAY_AND_MONTH).struct.unnest()
-    lead = (first.cast(pl.Int8) > 12).sum() - (second.cast(pl.Int8) > 12).sum()
+    lead = int((first.cast(pl.Int8) > 12).sum()) - int((second.cast(pl.Int8) > 12).sum())
     has_zeros = first.str.starts_with("0").any() or second.str.starts_with("0").any()
     return DateStyle("dmy" if lead > 0 else "mdy" if lead < 0 else None, has_zeros)
 

@@ -31,7 +31,7 @@ def times_of_day(table: Table, header: str) -> pl.Series:
         minutes = _minutes_of_share(text).zip_with(is_share, minutes)
     unread = minutes.is_null() & text.str.contains(r"\d")
     table.refuse(unread, header, "is not a time of day. Write it like 15:00, or leave it empty.")
-    return pl.select(clock=pl.duration(minutes=minutes)).to_series()
+    return pl.select(clock=pl.duration(minutes=pl.lit(minutes))).to_series()
 
 
 def _minutes_on_clock(text: pl.Series) -> pl.Series:
