@@ -8,7 +8,7 @@ import xlsxwriter
 
 from foreseal.read.table import read_table
 
-DAYS = [datetime(2023, 8, 1) + timedelta(3 * n) for n in range(60)]
+DAYS = [datetime.fromisoformat("2023-08-01") + timedelta(3 * n) for n in range(60)]
 
 
 def sheet_of(folder, cells, **options):

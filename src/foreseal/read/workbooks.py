@@ -6,7 +6,7 @@ import fastexcel
 import polars as pl
 
 from foreseal.errors import InputError
-from foreseal.read.headers import SEARCHED_ROWS, distinct_headers, find_heading
+from foreseal.read.headers import SEARCHED_ROWS, Heading, distinct_headers, find_heading, loose
 
 # How the library writes a date cell.
 _DATE_CELL = r"^(\d{4})-(\d\d)-(\d\d)( \d\d:\d\d:[\d.]+)$"
@@ -26,16 +26,26 @@ def read_workbook(
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name}: the workbook cannot be read ({cause}). Save it again.") from None
-    found = [
-        (heading, sheet)
-        for sheet in sheets
-        if (heading := find_heading(sheet.head(SEARCHED_ROWS).fill_null("").rows(), expect, names))
-    ]
+    found = [(heading, sheet) for sheet in sheets if (heading := _heading(sheet, expect, names))]
     if not found:
         raise InputError(f"{name}: the workbook is empty. It needs a header and at least one row.")
     heading, sheet = max(found, key=lambda pair: pair[0].merit[0])
     sheet.columns = distinct_headers(heading.cells)
     return pl.DataFrame(list(map(_as_typed, sheet.slice(heading.start)))), heading.start + 1
+
+
+def _heading(sheet: pl.DataFrame, expect: Collection[str], names: Sequence[str]) -> Heading | None:
+    rows = sheet.head(SEARCHED_ROWS).fill_null("").rows()
+    heading = find_heading(rows, expect, names)
+    if not heading or heading.start < 2 or rows[heading.start - 1] != heading.cells:
+        return heading
+    # Merged cells leave the upper row of a header as sparse as a title.
+    upper, labels = rows[heading.start - 2], list(filter(None, heading.cells))
+    hits = len(set(map(loose, upper)).intersection(map(loose, expect)) - {""})
+    is_lower_row = not heading.merit[0] or len(set(labels)) < len(labels)
+    if is_lower_row and hits > heading.merit[0] and any(upper[1:]):
+        return Heading(heading.start - 1, upper, (hits,))
+    return heading
 
 
 def _as_typed(cells: pl.Series) -> pl.Series:
@@ -46,7 +56,7 @@ def _as_typed(cells: pl.Series) -> pl.Series:
     if dates.str.contains(_DAY_ZERO).all():
         return cells.str.replace(_DAY_ZERO, "")
     cells = _unswapped(cells)
-    are_days = cells.str.contains(rf"^[-/.\d]{{6,10}}(?:{_MIDNIGHT})?$|^\D*$").all()
+    are_days = cells.str.contains(rf"^[-\d]{{10}}{_MIDNIGHT}$|^\D*$").all()
     return cells.str.strip_suffix(_MIDNIGHT) if are_days else cells
 
 
@@ -68,7 +78,10 @@ def _unswapped(cells: pl.Series) -> pl.Series:
     kept, swapped = (day_month, month_day) if is_day_first else (month_day, day_month)
     # Sound date cells may have been continued with text.
     is_sound = _is_in_order(kept, is_day_first) and not _is_in_order(swapped, is_day_first)
-    return cells if is_sound else swapped
+    if is_sound:
+        return cells
+    days_alone = swapped.str.strip_suffix(_MIDNIGHT)
+    return swapped if days_alone.str.contains(r"\d:\d").any() else days_alone
 
 
 def _is_in_order(text: pl.Series, is_day_first: bool) -> bool:
