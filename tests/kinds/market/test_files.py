@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
+import xlsxwriter
 
 import foreseal
 from foreseal import InputError
@@ -263,3 +264,54 @@ def test_a_renamed_ticker_keeps_its_earlier_candles(tmp_path):
     keys = {"kind": "market", "venue": "x", "start": "2024-03-01", "end": "2024-03-01"}
     keys |= {"data": str(tmp_path / "a.csv"), "forecasters": {"half": {"model": "uniform"}}}
     assert "1 up, 0 down" in foreseal.audit(foreseal.Study(**keys, instrument="META")).lines[1]
+
+
+def spreadsheet_rounded(spelling, first, stop):
+    whole = [
+        [row[0] * 1000, *rest] for row, rest in zip(ROWS, dated(ROWS, "%F %H:%M"), strict=True)
+    ]
+    return [*whole[:first], *rounded(ROWS, spelling)[first:stop], *whole[stop:]]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "first", "stop"),
+    [("{:.5E}", 0, 10), ("{:.5E}", 60, 72), ("{:.5E}", 71, 72), ("{:.0f}", 55, 72)],
+)
+def test_unix_times_that_are_rounded_in_part_give_way_to_dates(tmp_path, spelling, first, stop):
+    write(tmp_path / "a.csv", spreadsheet_rounded(spelling, first, stop), f"unix,date,{PRICES}")
+    assert candles(tmp_path) == expected(ROWS)
+    with pytest.raises(InputError, match=r"column 'date'.*not the time under 'unix'.*time_zone"):
+        candles(tmp_path, time_zone='"Europe/Athens"')
+
+
+def test_a_lone_rounded_time_gives_way_to_its_date(tmp_path):
+    write(tmp_path / "a.csv", ROWS[:-1])
+    write(tmp_path / "b.csv", rounded(ROWS, "{:.5E}")[-1:], f"unix,date,{PRICES}")
+    assert candles(tmp_path) == expected(ROWS)
+
+
+def test_unix_times_that_happen_to_be_round_are_kept(tmp_path):
+    rows = walk(hours=12)
+    assert any(row[0] % 10_000 == 0 for row in rows)
+    twice = [[*row, day] for day in ("2025-02-01", "2025-02-02") for row in rows]
+    write(tmp_path / "a.csv", twice, f"{HEADER},updated")
+    assert candles(tmp_path) == expected(rows)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("place", [30, 31])
+def test_an_unfinished_candle_is_found_among_sorted_downloads(tmp_path, place, step):
+    write(tmp_path / "a.csv", [*ROWS[:place], forming(ROWS[30]), *ROWS[place:]][::step])
+    assert candles(tmp_path) == expected(ROWS)
+    assert "Rows left out, unfinished: 1." in foreseal.audit(tmp_path / "study.toml").lines
+
+
+@pytest.mark.parametrize("header", [[], ["<DATE>", "<TIME>", *PRICES.upper().split(",")]])
+@pytest.mark.parametrize("day", [datetime.date, "{:%Y.%m.%d}".format])
+def test_metatrader_in_a_workbook_with_cells_of_time(tmp_path, header, day):
+    rows = [[day(at), at.time(), *prices] for at, *prices in expected(ROWS)]
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "m/d/yy h:mm"}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(filter(None, [header, *rows])):
+            sheet.write_row(number, 0, row)
+    assert candles(tmp_path, "a.xlsx") == expected(ROWS)

@@ -1,9 +1,10 @@
 """Reads files of candles into one series, and counts every row that it leaves out."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +27,9 @@ from foreseal.kinds.market.candles import (
     Times,
     stamp,
 )
+from foreseal.kinds.market.tickers import read_instrument
 from foreseal.progress import progress
+from foreseal.read.headers import loose
 from foreseal.read.table import Source, Table, read_table
 from foreseal.study.model import brief
 
@@ -42,6 +45,8 @@ FETCHED_AT = "fetched_at"
 
 class _CandleFile(NamedTuple):
     name: str
+    # Several, if the instrument was renamed within the file.
+    tickers: list[str]
     length: int
     times: Times
     rows: Prices
@@ -71,6 +76,7 @@ def read_candles(
             step.done += 1
     left_out = sum((file.left_out for file in files), Counter[str]())
     filled = [file for file in files if len(file.times)]
+    _check_tickers(filled, rules.instrument)
     candles = Candles.none(rules.step)
     for length in sorted({file.length for file in filled}):
         alike = [file for file in filled if file.length == length]
@@ -87,10 +93,7 @@ def read_candles(
 
 
 def _read(source: Source, rules: MarketSettings, read: Callable[..., Table]) -> _CandleFile:
-    table = read(source, layouts.EXPECTED, names=layouts.PLACES)
-    if table.headers[0] == "Price" and "Close′" in table.headers and table.rows[0] > 2:
-        table = layouts.under_tickers(read(source, ["Ticker"]))
-    table = layouts.plain(table, rules)
+    table, tickers = read_instrument(source, rules, read)
     rows = layouts.prices(table, rules.venue)
     micros = layouts.opening_times(table, rules.time_zone).to_physical().to_numpy()
     times = micros // _SECOND
@@ -108,8 +111,28 @@ def _read(source: Source, rules: MarketSettings, read: Callable[..., Table]) -> 
         left_out[reason] += int((found & kept).sum())
         kept &= ~found
     return _CandleFile(
-        table.name, length, times[kept], rows[kept], table.rows.to_numpy()[kept], left_out
+        table.name, tickers, length, times[kept], rows[kept], table.rows.to_numpy()[kept], left_out
     )
+
+
+def _check_tickers(files: Sequence[_CandleFile], instrument: str) -> None:
+    """Files with different tickers pass only as two former names, one after the other."""
+    alike = defaultdict[frozenset[str], list[_CandleFile]](list)
+    for file in filter(lambda file: file.tickers, files):
+        alike[frozenset(map(loose, file.tickers))].append(file)
+    # ccxt adds a perpetual's currency of settlement, which its files leave out.
+    own = {loose(instrument), loose(instrument.partition(":")[0])}
+    for one, other in combinations(alike, 2):
+        if any(names & one and names & other for names in alike):
+            continue
+        times = [np.concatenate([file.times for file in alike[names]]) for names in (one, other)]
+        if own & (one | other) or max(map(np.min, times)) <= min(map(np.max, times)):
+            first, second = alike[one][0], alike[other][0]
+            raise InputError(
+                f"{first.name} holds {first.tickers[0]}, but {second.name} holds "
+                f"{second.tickers[0]}. A study follows one instrument: take the other's files out "
+                "of `data`. If it was renamed, write the same ticker in all of them."
+            )
 
 
 def _length(table: Table, micros: Times, step: int) -> int:
@@ -145,7 +168,7 @@ def _is_cut_short(table: Table) -> NDArray[np.bool_]:
 
 def _is_unfinished(table: Table, source: Source, ends: Times, length: int) -> NDArray[np.bool_]:
     """A download usually ends with the candle that was still forming."""
-    fetched, closed = table.find(FETCHED_AT), layouts.closing_time_header(table)
+    fetched = table.find(FETCHED_AT)
     unfinished = ends > (np.inf if fetched else time.time())
     if flag := table.find("is_closed", "closed", "complete", "finished", "confirm", "is_final"):
         unfinished |= table.text(flag).str.contains(_NO).fill_null(False).to_numpy()
@@ -154,6 +177,7 @@ def _is_unfinished(table: Table, source: Source, ends: Times, length: int) -> ND
     last = len(ends) - 1 - int(ends[::-1].argmax())
     saved_at = source.stat().st_mtime if isinstance(source, Path) else time.time()
     seen_until = [_seconds(table, fetched, last) if fetched else saved_at]
+    closed = layouts.closing_time_header(table.take(pl.Series([last])))
     # In any Unix unit, a full candle's closing time starts with the digits of its last second.
     if closed and not str(table.frame[closed][last]).startswith(str(ends[last] - 1)):
         seen_until.append(_seconds(table, closed, last) + 1)
@@ -196,7 +220,9 @@ def _without_unfinished(
     own, other = rows[order], rows[fullest]
     # Two last candles that differ only in their close leave it open which came later.
     is_later = ~is_last[fullest] | (own != other)[:, [HIGH, LOW, VOLUME]].any(axis=1)
-    is_unfinished = is_last[order] & is_later & (own != other).any(axis=1)
+    # Sorting puts a candle's copies side by side in any order, and hides where downloads ended.
+    is_copy = np.concatenate([_is_beside_its_copy(file.times) for file in files])
+    is_unfinished = (is_last | is_copy)[order] & is_later & (own != other).any(axis=1)
     kept = np.sort(order[~(is_unfinished & _is_start_of(own, other))])
     return kept[np.argsort(times[kept], kind="stable")]
 
@@ -206,6 +232,11 @@ def _ends_a_download(times: Times) -> NDArray[np.bool_]:
     steps = np.diff(times)
     is_ascending = (steps > 0).sum() >= (steps < 0).sum()
     return np.asarray(np.r_[steps <= 0, True] if is_ascending else np.r_[True, steps >= 0])
+
+
+def _is_beside_its_copy(times: Times) -> NDArray[np.bool_]:
+    again = np.diff(times) == 0
+    return np.asarray(np.r_[again, False] | np.r_[False, again])
 
 
 def _is_start_of(early: Prices, whole: Prices) -> NDArray[np.bool_]:

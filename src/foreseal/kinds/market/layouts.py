@@ -1,9 +1,7 @@
 """Finds the times and the prices in a table of candles, whichever program wrote it."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -16,11 +14,10 @@ from foreseal.kinds.market.candles import (
     LOW,
     OPEN,
     VOLUME,
-    MarketSettings,
     Prices,
 )
-from foreseal.read import cells
-from foreseal.read.headers import distinct_headers, loose
+from foreseal.read.cells import is_text
+from foreseal.read.headers import loose
 from foreseal.read.table import Table
 
 _TIMES = (
@@ -40,48 +37,23 @@ _NAMES = {
 PLACES = ("first column", "column B", "column C", "column D", "column E", "column F", "column G")
 EXPECTED = (*_TIMES[:-1], *(name for names in _NAMES.values() for name in names))
 _BINANCE_WIDTH = 12
-# How a pandas column with two levels is named, such as ('Close', 'ABC').
-_TWO_LEVELS = re.compile(r"\('(.*)', '(.*)'\)")
 _CLOCK = r"^\d\d?:\d\d"
-# A spreadsheet saves a long number with this many digits.
-_ROUNDED_DIGITS, _ROWS_SAMPLED = 6, 50
+# A spreadsheet saves a long number with six digits.
+_ROUND = r"^\s*[1-9](?:(?:[.,]\d{1,5})?[Ee]\+(?:0?9|1\d)|\d{5}0{4,}(?:[.,]0+)?)\s*$"
+_ROWS_SAMPLED = 50
 # Where open, high, low and close lie among the four prices.
 _ORDERS = {"": (0, 1, 2, 3), "bitfinex": (0, 2, 3, 1), "coinbase": (2, 1, 0, 3)}
 _FITTING_SHARE = 0.99
 _ADD_HEADER = "Name the columns in a header: open_time, open, high, low, close, volume."
 
 
-def plain(table: Table, rules: MarketSettings) -> Table:
-    """Return the table with one row of headers, and with any date and time of day in one column."""
-    first, labels = table.headers[0], table.frame.to_series().head(2).cast(pl.String).to_list()
-    words = (loose(str(label)) for label in labels)
-    if stacked := list(takewhile(lambda word: word in ("ticker", "date", "datetime"), words)):
-        table = _unstacked(table, rules.instrument, stacked)
-    elif all(map(_TWO_LEVELS.fullmatch, table.headers)):
-        table = _flattened(table, rules.instrument)
-    elif labels[:1] in ([None], [""]) and _has_row_of_tickers(table):
-        # yfinance's header after pandas' reset_index: no ticker stands above the times.
-        row = table.frame.head(1).select(pl.all().cast(pl.String).fill_null("")).row(0, named=True)
-        kept = _of_instrument(table, row, rules.instrument)
-        table = replace(table, frame=table.frame[1:, kept], rows=table.rows[1:])
-    elif first == PLACES[0] and len(table.headers) > 1 and _is_clock(table, PLACES[1]):
+def plain(table: Table) -> Table:
+    """Return the table with any date and time of day in one column."""
+    if table.headers[:2] == list(PLACES[:2]) and _is_clock(table, PLACES[1]):
         # MetaTrader 4 writes no header.
         names = dict(zip(table.headers, ("date", "time", *COLUMNS), strict=False))
         table = replace(table, frame=table.frame.rename(names))
-    return _of_one_symbol(_with_whole_times(table), rules)
-
-
-def _of_one_symbol(table: Table, rules: MarketSettings) -> Table:
-    """Symbols that follow one another are one instrument, which was renamed."""
-    header = table.find("symbol", "ticker")
-    if not header or (symbols := table.text(header).fill_null("")).n_unique() < 2:
-        return table
-    rows = pl.DataFrame({"symbol": symbols, "at": opening_times(table, rules.time_zone)})
-    spans = rows.group_by("symbol").agg(first=pl.min("at"), last=pl.max("at")).sort("first")
-    if (spans["first"] > spans["last"].shift()).all():
-        return table
-    named = {each: each for each in symbols.unique(maintain_order=True)}
-    return table.filter(symbols.is_in(_of_instrument(table, named, rules.instrument)))
+    return _with_whole_times(table)
 
 
 def _with_whole_times(table: Table) -> Table:
@@ -100,19 +72,6 @@ def _with_whole_times(table: Table) -> Table:
     return replace(table, frame=table.frame.with_columns(times.alias(clock)).drop(day))
 
 
-def under_tickers(table: Table) -> Table:
-    """yfinance's `group_by="ticker"` has the tickers on top. Swap them with the row below."""
-    fields = distinct_headers([str(cell) for cell in table.frame.row(0)])
-    tickers = pl.DataFrame([[header.rstrip("′") for header in table.headers]], fields, orient="row")
-    below = table.frame[1:].rename(dict(zip(table.headers, fields, strict=True)))
-    return replace(table, frame=cells.stacked([tickers, below]))
-
-
-def _has_row_of_tickers(table: Table) -> bool:
-    tops = [table.frame[header][0] for header in table.headers if loose(header) == "close"]
-    return bool(tops) and all(isinstance(cell, str) and cell.isupper() for cell in tops)
-
-
 def _is_clock(table: Table, header: str) -> bool:
     return bool(_sample(table, header).str.contains(_CLOCK).any())
 
@@ -121,70 +80,79 @@ def _sample(table: Table, header: str) -> pl.Series:
     return table.frame[header].head(_ROWS_SAMPLED).cast(pl.String).str.strip_chars()
 
 
-def _unstacked(table: Table, instrument: str, labels: list[str]) -> Table:
-    """Under its header, yfinance has a row of tickers and one that names the column of times."""
-    first, *headers = table.headers
-    if labels[0] == "ticker":
-        named = set(map(loose, EXPECTED))
-        headers = [header for header in headers if loose(header) in named]
-        tickers = {header: str(table.frame[header][0]).strip() for header in headers}
-        headers = _of_instrument(table, tickers, instrument)
-    frame = table.frame.select(first, *headers).rename({first: "open_time"})
-    return replace(table, frame=frame[len(labels) :], rows=table.rows[len(labels) :])
+def has_named_close(table: Table) -> bool:
+    return any(map(table.has, _NAMES["close"]))
 
 
-def _flattened(table: Table, instrument: str) -> Table:
-    """A frame from yfinance names each price with its ticker, in either order."""
-    named, fields, tickers = set(map(loose, EXPECTED)), {}, {}
-    for header in table.headers:
-        levels = _TWO_LEVELS.findall(header)[0]
-        field, ticker = sorted(levels, key=lambda level: loose(level) not in named)
-        if loose(field) in named:
-            fields[header], tickers[header] = field, ticker
-    kept = _of_instrument(table, tickers, instrument)
-    return replace(table, frame=table.frame.select(table.frame[h].alias(fields[h]) for h in kept))
-
-
-def _of_instrument(table: Table, tickers: Mapping[str, str], instrument: str) -> list[str]:
-    """Return the headers of the instrument or of the only ticker, and those that have none."""
-    held = list(dict.fromkeys(filter(None, tickers.values())))
-    wanted = [each for each in held if loose(each) == loose(instrument)] or held
-    if len(wanted) > 1:
-        listed = ", ".join(held)
-        raise InputError(f"{table.name}: it holds {listed}. Make one of them the `instrument`.")
-    return [header for header, ticker in tickers.items() if ticker in ("", *wanted)]
+def opening_headers(table: Table) -> list[str]:
+    """Return the names under which the table may hold opening times, the likeliest first."""
+    likely = list(filter(_OPENING.match, table.headers))
+    usual = list(filter(table.has, (*_TIMES, PLACES[0])))
+    return [*usual, *likely] if usual or len(likely) == 1 else []
 
 
 def opening_times(table: Table, zone: str) -> pl.Series:
-    likely = list(filter(_OPENING.match, table.headers))
-    names = (*_TIMES, PLACES[0], *(likely if len(likely) == 1 else ()))
-    header = table.need(*names, fix=_ADD_HEADER)
-    if _is_rounded(table, header):
-        others = filter(None, map(table.find, (*names, *likely)))
-        whole = next((each for each in others if not _is_rounded(table, each)), None)
-        if not whole:
-            problem = "a spreadsheet has rounded these times. Use the file as it was downloaded."
-            raise table.error(0, header, problem)
-        header = whole
+    names = opening_headers(table)
+    header = table.need(*names or _TIMES, fix=_ADD_HEADER)
+    others = (
+        h for name in names for h in table.headers if loose(h) == loose(name) != loose(header)
+    )
+    beside = next((each for each in others if not _is_rounded(table, each)), None)
+    if _is_rounded(table, header, beside):
+        return _times_beside(table, header, beside, zone)
+    return _filled_times(table, header, zone)
+
+
+def _filled_times(table: Table, header: str, zone: str) -> pl.Series:
     times = table.times(header, zone=zone)
     table.refuse(times.is_null(), header, "is no time. Fill it in, or remove the row.")
+    return times
+
+
+def _times_beside(table: Table, rounded: str, beside: str | None, zone: str) -> pl.Series:
+    """Dates stand in for rounded Unix times, if they agree with those that are left whole."""
+    is_round = _round_times(table, rounded)
+    if not beside:
+        problem = "a spreadsheet has rounded these times. Use the file as it was downloaded."
+        raise table.error(is_round.arg_true()[0], rounded, problem)
+    times, whole = _filled_times(table, beside, zone), table.filter(~is_round)
+    whole.refuse(
+        whole.times(rounded, zone=zone) != times.filter(~is_round),
+        beside,
+        f"is not the time under {rounded!r}, which a spreadsheet has rounded in other rows. "
+        "Set `time_zone` to that of the dates, or use the file as it was downloaded.",
+    )
     return times
 
 
 def closing_time_header(table: Table) -> str | None:
     is_dump = PLACES[0] in table.headers and len(table.headers) == _BINANCE_WIDTH
     header = PLACES[6] if is_dump else table.find("close_time")
-    return None if header and _is_rounded(table, header) else header
+    return None if header and _round_times(table, header).all() else header
 
 
-def _is_rounded(table: Table, header: str) -> bool:
+def _is_rounded(table: Table, header: str, beside: str | None = None) -> bool:
     """Whether Unix times were cut to 1.70925E+12, which a later save may spell out again."""
-    numbers = (
-        _sample(table, header).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    )
-    if len(numbers) < 2 or numbers.has_nulls() or (numbers < 1e9).any():
+    is_round = _round_times(table, header)
+    if len(table) > 1 and is_round.head(_ROWS_SAMPLED).all():
+        return True
+    cells = table.frame[header].filter(is_round)
+    if is_text(cells) and cells.cast(pl.String).str.contains("[Ee]").any():
+        return True
+    if not beside or not cells.is_duplicated().any():
         return False
-    return all(float(f"{each:.{_ROUNDED_DIGITS}g}") == each for each in numbers)
+    # A sound time may be round too, but has no more dates than the others have.
+    pairs = table.frame[[header, beside]]
+    round_, whole = (pairs.filter(rows).unique()[header] for rows in (is_round, ~is_round))
+    return round_.is_duplicated().any() and not whole.is_duplicated().any()
+
+
+def _round_times(table: Table, header: str) -> pl.Series:
+    """Say of each cell whether it is a Unix time with no more digits than a spreadsheet keeps."""
+    cells = table.frame[header]
+    if cells.dtype.is_temporal():
+        return pl.repeat(False, len(table), eager=True)
+    return cells.cast(pl.String).str.contains(_ROUND).fill_null(False)
 
 
 def prices(table: Table, venue: str) -> Prices:
