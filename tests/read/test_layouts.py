@@ -479,7 +479,8 @@ def test_rows_of_truth_go_by_the_id_where_titles_repeat(file):
 @pytest.mark.parametrize("step", [1, -1])
 def test_history_before_a_series_first_forecast_is_no_skip(file, step):
     cells = ["", "", "", 5, "", 7]
-    rows = [f"2024-01-0{day},{cell},{day}" for day, cell in enumerate(cells, start=1)]
+    days = ["29/01", "30/01", "31/01", "01/02", "02/02", "03/02"]
+    rows = [f"{day}/2024,{cell},6" for day, cell in zip(days, cells, strict=True)]
     found = judged(file("\n".join(["date,forecast,actual", *rows[::step]])))
     assert (only(found)["n"], only(found)["missing"]) == (3, 1)
     assert found["left_out"] == {"rows with an outcome and no forecast": 3}
@@ -524,7 +525,13 @@ def test_levels_0_and_1_count_only_where_all_have_them(file, ends, is_long):
 
 
 @pytest.mark.parametrize(
-    "headers", ["A-q-10,A-q-50,A-q-90", "A_ql0.1,A_ql0.5,A_ql0.9", "A.lo.80,A.median,A.hi.80"]
+    "headers",
+    [
+        "A-q-10,A-q-50,A-q-90",
+        "A_ql0.1,A_ql0.5,A_ql0.9",
+        "A.lo.80,A.median,A.hi.80",
+        "A LO 80,A MEDIAN,A HI 80",
+    ],
 )
 @pytest.mark.parametrize("lead", ["Unnamed: 0", "unique_id"])
 @pytest.mark.parametrize("step", [4000, 12_000])

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -171,3 +171,19 @@ def test_days_of_one_month_are_no_years():
 
 def test_the_same_day_of_several_months_is_no_year():
     assert parse_times(pl.Series(["Jan 15", "Feb 15", "Mar 15"]), strict=False).count() == 0
+
+
+@pytest.mark.parametrize("saved_as", ["%Y-%m-%d", "%d-%b-%y"])
+def test_dates_that_a_spreadsheet_swapped_and_saved_as_text_are_refused(saved_as):
+    days = pl.date_range(date(2023, 8, 1), date(2024, 5, 1), "5d", eager=True)
+    cells = [
+        format(day.replace(month=day.day, day=day.month), saved_as)
+        if day.day <= 12
+        else f"{day:%d/%m/%Y}"
+        for day in days
+    ]
+    with pytest.raises(CellError) as refusal:
+        parse_times(pl.Series(cells))
+    assert "swapped" in refusal.value.problem
+    mixed = [format(day, saved_as if n % 2 else "%d/%m/%Y") for n, day in enumerate(days)]
+    assert parse_times(pl.Series(mixed)).dt.date().to_list() == days.to_list()

@@ -53,6 +53,7 @@ def test_dates_that_a_spreadsheet_swapped_are_read_as_written(tmp_path, pattern,
         pytest.param([*DAYS[4:6], *DAYS[:4]], DAYS[:3], id="text before the 13th"),
         pytest.param(DAYS[:8], DAYS[:4], id="date cells continued with text"),
         pytest.param(DAYS[:4], DAYS[:4], id="no text"),
+        pytest.param([DAYS[3], DAYS[8]], DAYS[:4], id="too few to tell"),
     ],
 )
 def test_sound_date_cells_are_not_swapped(tmp_path, moments, typed):

@@ -84,9 +84,9 @@ class RecordReader:
         """Rows that hold only the truth serve every table as a file of outcomes would."""
         forecasts, keys, bare = [], [], []
         for table, stated, own in map(self._prepared, tables):
-            if (is_bare := truths.bare_rows(Roles(table, stated), self.given)) is not None:
+            if (is_bare := truths.bare_rows(Roles(table, stated))) is not None:
                 bare.append(Roles(table.filter(is_bare), stated))
-                table = table.without(is_bare, "rows with an outcome and no forecast")
+                table = table.without(is_bare, truths.BARE)
             self.left_out.update(table.left_out)
             if len(table):
                 forecasts.append(Roles(table, stated))
@@ -197,9 +197,14 @@ class RecordReader:
                     keys,
                 )
                 return
-            shared = self._shared(roles, keys, form) if shared is None else shared
-            frame = shared.with_columns(*forecasts, forecaster=who)
-            yield Part(frame, form.type, table, {**roles.headers, **headers})
+            if shared is None:
+                shared = self._shared(roles, keys, form)
+                is_history = truths.history_rows(roles, form, shared)
+                self.left_out[truths.BARE] += 0 if is_history is None else int(is_history.sum())
+            frame, rows = shared.with_columns(*forecasts, forecaster=who), table
+            if is_history is not None:
+                frame, rows = frame.filter(~is_history), table.filter(~is_history)
+            yield Part(frame, form.type, rows, {**roles.headers, **headers})
 
     def _typed(self, table: Table, stated: Stated, keys: Sequence[Roles]) -> Part:
         """Rows with their own `type`, `options` and `values`."""

@@ -44,6 +44,9 @@ _CLOCK = re.compile(
 _OTHER_PERIOD = re.compile(
     r"(?i)\d{4}\W*(?!m\W?\d)[a-z]|^(?!fy\W?\d{4}$)[a-z]+\W*\d{4}(?:\W+\d+)?$"
 )
+DAY_AND_MONTH = r"^\s*(\d\d?)([/.-])(\d\d?)[/.-](\d{4}|\d\d)\b"
+# So many dates are not all on one side of the 12th by chance.
+TELLING_DATES = 8
 UNREADABLE = "is not a date or time. Write it like 2024-03-31 or 2024-03-31T14:00Z."
 _CODES = {"dmy": ("%d", "%m", "%y"), "mdy": ("%m", "%d", "%y"), "ymd": ("%y", "%m", "%d")}
 
@@ -186,7 +189,27 @@ def parse_times(
     if best[0].faults and (strict or len(best[0].faults) > _MAX_SHAPES // 2):
         raise best[0].faults[0]
     times = _only_reading(text, [reading.times for reading in (best[:1] if usual else best)])
+    _refuse_swapped(text, times, zone)
     return _last_days(text, times, zone) if ends else times
+
+
+def _refuse_swapped(text: pl.Series, times: pl.Series, zone: str) -> None:
+    """A spreadsheet set to the other order misreads 11/08/2023, and leaves 13/08/2023 as it is."""
+    is_as_typed = text.str.contains(DAY_AND_MONTH)
+    if is_as_typed.all() or not is_as_typed.any():
+        return
+    dates = times.dt.convert_time_zone(zone).dt.date()
+    typed, others = (dates.filter(each).unique().dt.day() for each in (is_as_typed, ~is_as_typed))
+    if (
+        min(len(typed), len(others)) >= TELLING_DATES
+        and (typed > 12).all()
+        and (others <= 12).all()
+    ):
+        raise CellError(
+            text.filter(~is_as_typed)[0],
+            "may have its day and month swapped: only the dates up to the 12th are written this "
+            "way, as happens in a spreadsheet set to another country. Use the original file.",
+        )
 
 
 def _last_days(text: pl.Series, times: pl.Series, zone: str) -> pl.Series:

@@ -4,32 +4,46 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from foreseal.read.facts import Conventions, question_ids, read_facts
-from foreseal.read.forms import find_forms
+from foreseal.read.facts import question_ids
+from foreseal.read.forms import Form, find_forms
 from foreseal.read.ids import ID_NAMES
 from foreseal.read.long import is_blank
 from foreseal.read.outcomes import sampled_outcomes
 from foreseal.read.roles import Roles
+from foreseal.read.table import Table
+
+BARE = "rows with an outcome and no forecast"
 
 
-def bare_rows(roles: Roles, given: Conventions) -> pl.Series | None:
-    """Those that name no forecaster or, with no column of names, a series' earlier history."""
-    table, who = roles.table, roles.one("forecaster")
-    is_bare = is_blank(table, who) if who else pl.repeat(True, len(table), eager=True)
-    if not (is_bare.any() and (forms := find_forms(roles, sampled_outcomes(roles), None))):
+def bare_rows(roles: Roles) -> pl.Series | None:
+    """Those that name no forecaster and hold no forecast."""
+    who = roles.one("forecaster")
+    if not (who and is_blank(roles.table, who).any()):
         return None
-    if not who and (forms[0].labels or roles.one("type")):
+    forms = find_forms(roles, sampled_outcomes(roles), None)
+    return _blank_rows(roles.table, [who, *forms[0].headers]) if forms else None
+
+
+def history_rows(roles: Roles, form: Form, facts: pl.DataFrame) -> pl.Series | None:
+    """With no column of names, a series' numbers from before its first forecast.
+
+    Any later row with no forecast is one that was passed over.
+    """
+    dated = [role for role in ("asked_at", "resolved_at") if role in facts]
+    if form.labels or roles.one("forecaster") or not dated:
         return None
-    for header in forms[0].headers:
-        if not (is_bare := is_bare & is_blank(table, header)).any():
+    if (is_empty := _blank_rows(roles.table, form.headers)) is None:
+        return None
+    times = facts[dated[0]]
+    return (times < (times.filter(~is_empty).min() or times.min())).fill_null(False) & is_empty
+
+
+def _blank_rows(table: Table, headers: Sequence[str]) -> pl.Series | None:
+    found = pl.repeat(True, len(table), eager=True)
+    for header in headers:
+        if not (found := found & is_blank(table, header)).any():
             return None
-    if not who:
-        facts = read_facts(roles, (), given)
-        if (times := facts.get("asked_at", facts.get("resolved_at"))) is None:
-            return None
-        # Any later row is one that the forecaster passed over.
-        is_bare &= (times < (times.filter(~is_bare).min() or times.min())).fill_null(False)
-    return is_bare if is_bare.any() else None
+    return found
 
 
 def by_id(truths: Sequence[Roles], forecasts: Sequence[Roles]) -> dict[str, list[str]]:

@@ -7,10 +7,10 @@ import polars as pl
 
 from foreseal.errors import InputError
 from foreseal.read.headers import SEARCHED_ROWS, Heading, distinct_headers, find_heading, loose
+from foreseal.read.times import DAY_AND_MONTH, TELLING_DATES
 
 # How the library writes a date cell.
 _DATE_CELL = r"^(\d{4})-(\d\d)-(\d\d)( \d\d:\d\d:[\d.]+)$"
-_TEXT_DATE = r"^\s*(\d\d?)([/.-])(\d\d?)[/.-](\d{4}|\d\d)\b"
 _MIDNIGHT = " 00:00:00"
 # A time of day is stored as a time on day zero, in either of Excel's calendars.
 _DAY_ZERO = r"^(?:1899-12-3[01]|1904-01-01) "
@@ -65,7 +65,7 @@ def _unswapped(cells: pl.Series) -> pl.Series:
 
     It makes a wrong date of 11/08/2023, and leaves 13/08/2023 as text.
     """
-    first, marks, second, _ = cells.str.extract_groups(_TEXT_DATE).struct.unnest()
+    first, marks, second, _ = cells.str.extract_groups(DAY_AND_MONTH).struct.unnest()
     days = cells.str.extract(_DATE_CELL, 3).cast(pl.Int8)
     is_day_first, is_month_first = ((each.cast(pl.Int8) > 12).all() for each in (first, second))
     if is_day_first == is_month_first or (days > 12).any():
@@ -77,15 +77,17 @@ def _unswapped(cells: pl.Series) -> pl.Series:
     )
     kept, swapped = (day_month, month_day) if is_day_first else (month_day, day_month)
     # Sound date cells may have been continued with text.
-    is_sound = _is_in_order(kept, is_day_first) and not _is_in_order(swapped, is_day_first)
-    if is_sound:
+    is_sound, is_swapped = (_is_in_order(each, is_day_first) for each in (kept, swapped))
+    if is_sound == is_swapped:
+        is_swapped = cells.filter(days.is_not_null()).n_unique() >= TELLING_DATES
+    if not is_swapped:
         return cells
     days_alone = swapped.str.strip_suffix(_MIDNIGHT)
     return swapped if days_alone.str.contains(r"\d:\d").any() else days_alone
 
 
 def _is_in_order(text: pl.Series, is_day_first: bool) -> bool:
-    parts = text.str.extract_groups(_TEXT_DATE).struct.unnest().drop_nulls()
+    parts = text.str.extract_groups(DAY_AND_MONTH).struct.unnest().drop_nulls()
     first, second, year = parts.drop("2").cast(pl.Int32)
     day, month = (first, second) if is_day_first else (second, first)
     days = year % 100 * 10_000 + month * 100 + day

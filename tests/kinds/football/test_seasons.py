@@ -42,6 +42,17 @@ def assert_alike(together, alone):
         assert together[1:] == alone[1:]
 
 
+def test_swapped_dates_in_one_season_file_do_not_hide_among_the_others(tmp_path):
+    for year in (2021, 2022, 2023):
+        rows = generated([year])
+        for row in rows if year == 2022 else ():
+            day, month, rest = row["Date"].split("/")
+            row["Date"] = f"{rest}-{day}-{month}" if int(day) <= 12 else row["Date"]
+        write_rows(tmp_path / f"{year}.csv", rows)
+    with pytest.raises(InputError, match=r"2022\.csv, row \d+, column 'Date': .* swapped"):
+        load(tmp_path, (tmp_path / "*.csv",))
+
+
 @pytest.mark.parametrize("mishap", MISHAPS)
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
 def test_season_files_read_together_are_as_if_read_alone(tmp_path, monkeypatch, mishap, encoding):

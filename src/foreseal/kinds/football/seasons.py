@@ -9,6 +9,7 @@ from foreseal.kinds.football import layouts
 from foreseal.read.files import as_utf8, read_bytes
 from foreseal.read.sources import as_one
 from foreseal.read.table import Source, Table
+from foreseal.read.times import DAY_AND_MONTH
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(Div,Date,(?:Time,)?HomeTeam,AwayTeam,FTHG,[ -~]*)\r?\n")
 # It bears on how its whole file is read.
@@ -26,7 +27,8 @@ def batches(sources: Mapping[str, Source]) -> list[dict[str, Source]]:
 
 
 def read_batch(batch: Mapping[str, Path]) -> Table | None:
-    """None if a file may have notes among its rows."""
+    """None if a file may have notes among its rows, or its own way of writing dates."""
     texts = [(n, as_utf8(read_bytes(path), n).rstrip(b", \r\n")) for n, path in batch.items()]
-    table = as_one(texts, layouts.EXPECTED)
-    return None if table is None or table.text(table.need("AwayTeam")).has_nulls() else table
+    if (table := as_one(texts, layouts.EXPECTED)) is None or table.text("AwayTeam").has_nulls():
+        return None
+    return table if table.text("Date").str.contains(DAY_AND_MONTH).all() else None

@@ -14,7 +14,7 @@ _OWN = ("unique_id", "ds", "cutoff", "y")
 _COUNTERS = ("index", "fold", "window", "h", "horizon", "step")
 _ROW_NUMBERS = ("(column 1)", "Unnamed: 0", "...1")
 # R writes dots for the dashes.
-_QUANTILE = re.compile(r"(.+)[-._](lo|hi|q|ql)[-.]?(\d+(?:\.\d+)?)")
+_QUANTILE = re.compile(r"(?i)(.+)[-._ ](lo|hi|q|ql)[-._ ]?(\d+(?:\.\d+)?)")
 # A header's number makes a level by a start and a step: lo-80, hi-80, q-10 and ql0.1.
 _LEVELS = {"lo": (0.5, -0.005), "hi": (0.5, 0.005), "q": (0, 0.01), "ql": (0, 1)}
 # Whole numbers that are times: years, a spreadsheet's days from 1970, and 202403 or longer.
@@ -29,9 +29,9 @@ def _by_model(table: Table, _outcomes: Sequence[Table]) -> Table:
     models: dict[str, dict[str, str]] = {}
     for header in (each for each in table.headers if each not in own):
         if found := _QUANTILE.fullmatch(header):
-            start, step = _LEVELS[found[2]]
+            start, step = _LEVELS[found[2].lower()]
             models.setdefault(found[1], {})[f"q_{start + step * float(found[3]):g}"] = header
-        elif header.endswith(("-median", ".median")):
+        elif header.lower().endswith(("-median", ".median", " median")):
             models.setdefault(header[: -len("-median")], {})["q_0.5"] = header
         elif table.numbers(header, strict=False).count():
             models.setdefault(header, {})["value"] = header
