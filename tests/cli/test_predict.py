@@ -130,7 +130,7 @@ def test_calls_stay_within_the_budget_and_are_paid_for_once(write, caplog):
         keys = QUESTIONS.partition("forecasters")[0] + model
         study = write(keys, BANK + "hail,Will it hail?,2024-03-05,,")
         assert foreseal.predict(study, max_calls=1)["p"].to_list() == [0.8]
-        assert "1 call to go" in caplog.text
+        assert "1 answer to go" in caplog.text
         assert foreseal.predict(study)["p"].to_list() == [0.8, 0.8]
     assert len(server.calls) == 2
 

@@ -77,7 +77,7 @@ def backtest(
         log.warning(
             "The budget ran out with %s to go. Run again: until then, their questions "
             "count as open, and the study as short of its end.",
-            counted(len(unasked), "call"),
+            counted(len(unasked), "answer"),
         )
     has_ended = data.study.plan.end is None or now >= data.study.plan.stop
     if has_ended and len(questions) == len(everything) and not (unasked or was_finished):

@@ -56,7 +56,7 @@ def predictions(
         ready = [question for question in questions if data.is_ready(question)]
         unasked = answer_all(store, data, asked, ready, None, max_calls, max_cost)
     if unasked:
-        log.warning("The budget ran out with %s to go. Run again.", counted(len(unasked), "call"))
+        log.warning("The budget ran out with %s to go. Run again.", counted(len(unasked), "answer"))
     stale = {(job.question.id, job.series.name) for job in unasked}
     found = {(p.question.id, p.forecaster): p for p in _stored(store, all_series, questions)}
     return data, [each for key, each in (found | sealed).items() if key not in stale]

@@ -171,3 +171,22 @@ def test_calls_before_a_fault_count_towards_the_cost_limit(tmp_path):
         more = "samples = 2\nretries = 0\nconcurrency = 1"
         foreseal.run(study_of(tmp_path, server, more, 30), max_cost=5)
     assert len(server.calls) == 2 + 3 * 2
+
+
+@pytest.mark.parametrize("limit", ["max_calls = 22", "max_cost = 2"])
+def test_a_model_s_own_budget_loses_no_sample(tmp_path, limit):
+    with chat_server(in_turn(Reply("0.6", usage={"cost": 0.1}, delay=0.02))) as server:
+        with pytest.raises(foreseal.InputError, match="budget"):
+            foreseal.run(study_of(tmp_path, server, f"samples = 5\n{limit}", 20))
+        assert len(server.calls) == 20 if "calls" in limit else 20 <= len(server.calls) < 100
+        foreseal.run(study_of(tmp_path, server, "samples = 5", 20))
+        with pytest.raises(foreseal.InputError, match="may take 5 calls"):
+            foreseal.run(study_of(tmp_path, server, "samples = 5\nmax_calls = 4"))
+    assert len(server.calls) == 100
+
+
+def test_samples_from_another_model_are_left_out_and_counted(tmp_path, caplog):
+    with chat_server(in_turn("0.2", "0.4", Reply("0.9", model="other"))) as server:
+        rows = foreseal.run(study_of(tmp_path, server, "samples = 3", 1)).rows
+    assert rows["p"].to_list() == [pytest.approx(0.3)]
+    assert "1 answer from fewer than its 3 samples" in caplog.text

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 from urllib.parse import parse_qsl, urlsplit
@@ -18,6 +19,7 @@ from foreseal.forecasters.council import Combine, combined
 from foreseal.forecasters.interface import Context, Forecast, NoAnswerError, View, abstention
 from foreseal.forecasters.language.endpoint import KEEP_KEYS_OUT, OPTIONAL_FIELDS, Endpoint, Limits
 from foreseal.forecasters.language.prompts import LanguageModel, PromptSettings, Task
+from foreseal.plurals import counted
 from foreseal.text.replies import abstains, answer_keys, read_answer
 
 _ALIAS = re.compile(r"(?<![a-z])(?:latest|auto|default|current)(?![a-z])|^~|@main$", re.I)
@@ -96,7 +98,14 @@ class ChatSettings(PromptSettings, Limits):
         named = any(re.search(r"api.?key|authorization", name, re.I) for name in self.extra)
         if named or (len(key) >= 12 and key in f"{self.url} {self.extra}"):
             raise ValueError(f"{KEEP_KEYS_OUT}. Take it out of `url` or `extra`, and use `key_env`")
+        if self.max_calls and self.max_calls < self.most_calls:
+            raise ValueError(f"one answer may take {self.most_calls} calls. Raise `max_calls`")
         return self
+
+    @property
+    def most_calls(self) -> int:
+        """For one answer."""
+        return self.samples * (self.search_steps + 1)
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -121,6 +130,8 @@ class Chat(LanguageModel[ChatSettings]):
         self._endpoint: Endpoint | None = None
         self._opening = threading.Lock()
         self._is_refused: dict[str, bool] = {}
+        # The prompts whose answers rest on fewer samples than were asked for.
+        self._short: list[str] = []
 
     def answer_format(self, target: ForecastType, may_abstain: bool = False) -> str:
         pairs = (f"{orjson.dumps(key).decode()}: <number>" for key in answer_keys(target))
@@ -141,7 +152,7 @@ class Chat(LanguageModel[ChatSettings]):
     def expected_usage(self, prompt: str) -> dict[str, float | None]:
         """It is taken to use all its steps, and a token to be four characters."""
         settings, steps = self.settings, self.settings.search_steps
-        calls = settings.samples * (steps + 1)
+        calls = settings.most_calls
         given = calls * (len(f"{settings.system or ''}{prompt}") / 4 + steps * _FOUND / 2)
         usual = _BRIEF if settings.structured else _REASONED
         written = calls * min(usual, settings.max_tokens or usual)
@@ -160,6 +171,12 @@ class Chat(LanguageModel[ChatSettings]):
     def close(self) -> None:
         if self._endpoint:
             self._endpoint.client.close()
+        if short := len(self._short):
+            self._short.clear()
+            logging.getLogger("foreseal").warning(
+                f"`{self.settings.id}` gave {counted(short, 'answer')} from fewer than its "
+                f"{self.settings.samples} samples, since the others failed or could not be used."
+            )
 
     def _answer(self, task: Task) -> Forecast:
         settings, view = self.settings, task.view
@@ -170,9 +187,15 @@ class Chat(LanguageModel[ChatSettings]):
         # A probe's task has no view: it is asked once, and may not search.
         searched = view if settings.search_steps else None
         count = settings.samples if view else 1
+        self.prepare().admit(settings.most_calls if view else 1)
         samples, turns = self._sampled(task, searched, count)
         usable = [sample for sample in samples if sample.values]
+        # Another model's samples are another forecaster's.
+        usual = [served for served, _ in Counter(each.served for each in usable).most_common(1)]
+        usable = [sample for sample in usable if sample.served in usual]
         answer = (usable or samples)[-1]
+        if 0 < len(usable) < count:
+            self._short.append(task.prompt)
         detail = {"prompt": task.prompt, "requested": settings.id, **(answer.detail or {})}
         if count > 1:
             details = [sample.detail or {} for sample in samples]

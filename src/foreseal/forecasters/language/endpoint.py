@@ -101,7 +101,7 @@ class Endpoint:
         headers = {"Content-Type": "application/json", **login}
         self.client = HttpClient(url, headers, MAX_REPLY_BYTES)
         self._lock = threading.Lock()
-        self._calls = 0
+        self._calls = self._admitted = 0
         self._next_turn = self._paused_until = 0.0
         self._reached = self._answered = False
         self._is_refused = is_refused
@@ -236,7 +236,7 @@ class Endpoint:
         """
         rate = self.limits.requests_per_minute
         with self._lock:
-            self._check_budget()
+            self._check_calls(self._calls + 1)
             turn = max(time.monotonic(), self._next_turn, self._paused_until)
             if (self._paused_until if queueing else turn) >= ends:
                 raise NoAnswerError(f"{self.url}: the rate limit allows no call by the deadline")
@@ -245,19 +245,26 @@ class Endpoint:
         if (wait := turn - time.monotonic()) > 0:
             time.sleep(wait)
 
-    def _check_budget(self) -> None:
-        calls, cost = self.limits.max_calls, self.limits.max_cost
-        if calls is not None and self._calls >= calls:
-            budget = f"{calls} calls (`max_calls`)"
-        elif cost is None:
-            return
-        elif self._spent is None:
-            raise InputError(f"{self.url} gives no cost, so `max_cost` needs a `price`. Add one.")
-        elif self._spent >= cost:
-            budget = f"{cost:g} (`max_cost`)"
-        else:
-            return
-        raise InputError(
+    def admit(self, calls: int) -> None:
+        """Start an answer only if the budget lets it finish, since half of one is lost."""
+        cost = self.limits.max_cost
+        with self._lock:
+            admitted = max(self._admitted, self._calls) + calls
+            self._check_calls(admitted)
+            if cost is not None and self._spent is None:
+                raise InputError(
+                    f"{self.url} gives no cost, so `max_cost` needs a `price`. Add one."
+                )
+            if cost is not None and (self._spent or 0) >= cost:
+                raise self._exhausted(f"{cost:g} (`max_cost`)")
+            self._admitted = admitted
+
+    def _check_calls(self, calls: int) -> None:
+        if (most := self.limits.max_calls) is not None and calls > most:
+            raise self._exhausted(f"{most} calls (`max_calls`)")
+
+    def _exhausted(self, budget: str) -> InputError:
+        return InputError(
             f"{self.url}: this run's budget of {budget} is spent. "
             "The answers so far are kept: run it again to go on."
         )
