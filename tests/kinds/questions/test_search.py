@@ -212,3 +212,44 @@ def test_the_leak_test_tells_the_same_of_a_function_that_searches():
 def test_a_function_with_its_own_copy_of_the_context_fails_the_leak_test():
     (result,) = foreseal.leak_test(study(lambda question, view: len(NEWS) / 100))
     assert "holds" in result.reason
+
+
+def shown(**row):
+    view = first_view(news=pl.DataFrame([{"text": "Boeing strike", **row}]), mask=False)
+    return view.search("strike")
+
+
+@pytest.mark.parametrize("period", ["2024-01", "January 2024", "2024Q1", "2024", "2024-W02"])
+def test_a_document_dated_by_its_period_waits_for_the_end_of_it(period):
+    assert not shown(date=period)
+    assert not shown(date="2023-12-01", updated_at=period)
+    assert shown(date="2023-12") == ["2023-12-31: Boeing strike"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("last_updated_at", "last_modified_at", "updated_date", "Updated On", "update_time"),
+        *("lastmod", "last_edited", "metadata.updated_at", "dateModified", "revised"),
+        *("published_date", "publication_date", "released", "pubDate", "first_published"),
+    ],
+)
+def test_a_later_time_withholds_a_document_under_any_usual_header(header):
+    assert not shown(date="2024-01-01", **{header: "2024-04-02"})
+    assert shown(date="2024-01-01", **{header: "2024-01-02"})
+
+
+def test_figures_under_such_a_header_are_no_times():
+    found = shown(date="2024-01-01", revised="45900", publisher="Daily 2030")
+    assert found == ["2024-01-01: Boeing strike; revised: 45900; publisher: Daily 2030"]
+
+
+@pytest.mark.parametrize("resolved", ["2024-03-11", "2024-03"])
+def test_an_outcome_is_not_known_within_the_day_or_month_that_dates_it(resolved):
+    times = ["2024-03-11 09:00", "2024-03-11 15:00", "2024-04-01 09:00"]
+    bank = [
+        {**BANK[0], "question": at, "asked_at": at, "resolved_at": max(resolved, at[:7])}
+        for at in times
+    ]
+    data, asked = loaded(study(data=bank))
+    assert [data.view(question).counts for question in asked] == [(0, 0), (0, 0), (0, 2)]

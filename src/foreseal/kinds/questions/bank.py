@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import repeat
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Self
@@ -11,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 import polars as pl
 from pydantic import Field, model_validator
 
+from foreseal.core.times import REST_OF_DAY
 from foreseal.core.types.base import ForecastType
 from foreseal.core.types.numeric import Point, Quantiles
 from foreseal.core.types.probability import BINARY
@@ -150,9 +152,8 @@ def _items(table: Table, settings: QuestionSettings, quoted: Collection[str]) ->
     text, name = table.need(*_TEXT, fix=_FIX), table.need(*_ID, fix=_FIX)
     asked, resolved = (table.need(*COMMON_NAMES[r], fix=_FIX) for r in ("asked_at", "resolved_at"))
     outcome = table.need(*COMMON_NAMES["outcome"], fix=_FIX)
-    asked_at, resolved_at = (
-        table.times(header, order=order, option="`date_order`") for header in (asked, resolved)
-    )
+    times = partial(table.times, order=order, option="`date_order`")
+    asked_at, resolved_at = times(asked), times(resolved, ends=True)
     types = read_types(table, settings.numeric)
     outcomes = pl.Series(read_outcomes(table, outcome, types), dtype=pl.String)
     ids, texts, asked_at = table.filled(name), table.filled(text), table.filled(asked, asked_at)
@@ -200,9 +201,10 @@ def _crowd(table: Table, header: str) -> Table:
 
 
 def _settled(asked: pl.Series, resolved: pl.Series, outcomes: pl.Series) -> pl.Series:
-    """A bare date may be the day of asking, and a void question needs none."""
-    is_that_day = (resolved == asked.dt.truncate("1d")).fill_null(True)
-    return asked.zip_with(is_that_day & outcomes.is_not_null(), resolved)
+    """A bare date that is the day of asking means its end. A void question needs no date."""
+    is_that_day = ((resolved == asked.dt.truncate("1d")) & (resolved < asked)).fill_null(False)
+    settled = (resolved + REST_OF_DAY).zip_with(is_that_day, resolved).fill_null(asked)
+    return settled.zip_with(outcomes.is_not_null(), resolved)
 
 
 def _joined(columns: Sequence[pl.Series]) -> Iterable[str]:

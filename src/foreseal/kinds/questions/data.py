@@ -192,7 +192,7 @@ class QuestionsKind(Kind[QuestionSettings]):
     def known_at(self, moment: datetime) -> Self:
         unknown: dict[str, Any] = {"outcome": None, "resolved_at": None, "later": {}}
         items = [
-            item._replace(**unknown) if item.resolved_at and item.resolved_at > moment else item
+            item._replace(**unknown) if _is_unknown(item, moment) else item
             for item in self.items.values()
         ]
         return self._holding(items, (d for d in self.documents.all if d.available_at <= moment))
@@ -201,7 +201,7 @@ class QuestionsKind(Kind[QuestionSettings]):
         drawn = {name: _drawn(item, rng) for name, item in self.resolved.items()}
         items = [
             item._replace(outcome=drawn[item.id], later={})
-            if item.outcome and item.resolved_at and item.resolved_at > moment
+            if item.outcome and _is_unknown(item, moment)
             else item
             for item in self.items.values()
         ]
@@ -245,6 +245,10 @@ class QuestionsKind(Kind[QuestionSettings]):
         views = (self.worded(item, masked=True) for item in items[:: len(items) // _SAMPLED + 1])
         texts = ("\n".join([view.text, *view.context]) for view in views)
         return Counter(clue for text in texts for clue in dict.fromkeys(clues(text)))
+
+
+def _is_unknown(item: BankRow, moment: datetime) -> bool:
+    return item.resolved_at is not None and known_by(item.resolved_at) > moment
 
 
 def _columns_of(spec: ForecasterSpec) -> list[str]:

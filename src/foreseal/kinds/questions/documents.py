@@ -1,16 +1,18 @@
 """A study's dated context, of which each question may see only what came before its seal."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreseal.core.times import known_by
 from foreseal.kinds.questions.bank import BankRow
+from foreseal.read.headers import loose
 from foreseal.read.table import Table
 from foreseal.read.times import Order
 from foreseal.study import Study
@@ -20,10 +22,17 @@ from foreseal.text.search import Index, terms
 
 # A table of figures may have the date that they are for, too. The time of release comes first.
 _RELEASED = ("available_at", "known_at", "published_at", "published", "released_at", "reported_at")
-_WHEN = (*_RELEASED, "release date", "report date", "timestamp", "datetime", "date", "time")
+_WHEN = ("release date", "report date", "timestamp", "datetime", "date", "time")
 _WORDS = ("text", "headline", "headlines", "title", "description", "summary", "body")
-_EDITED = ("updated_at", "updated", "last updated", "date updated", "edited_at", "revised_at")
-_UPDATED = (*_EDITED, "modified_at", "modified", "last modified", "date modified")
+_PUBLISHED, _UPDATED = (
+    re.compile(f"(?:first|last|date|time)*(?:{verbs})(?:at|on|date|time|timestamp)?(?:utc)?")
+    for verbs in (
+        "pub|publish(?:ed)?|publication|released?|posted",
+        "updated?|modified|modification|mod|edit(?:ed)?|revised|revision",
+    )
+)
+_SURELY_TIMES = re.compile("updated|modified|(?<!up)date|time|at$|edon$")
+_DATE = r"\d[-/.]\w+[-/.]\d|^\d{4}\W?[-/QqWw]\d|\pL{3}\W+(?:\d+\W+)?\d{4}|^\d{8,}$"
 
 # What a document is about: ("question", id), ("entity", id), or () for every question.
 Subject = tuple[str, ...]
@@ -135,7 +144,7 @@ def read_documents(
     study: Study, names: Sequence[str], entities: Entities, order: Order | None
 ) -> tuple[set[Document], Counter[str]]:
     """Return the documents, and the rows that were left out, by reason."""
-    tables = study.tables(names, (*_WHEN, *_WORDS, *TICKER))
+    tables = study.tables(names, (*_RELEASED, *_WHEN, *_WORDS, *TICKER))
     dated = [document for table in tables for document in _documents(table, entities, order)]
     distinct = set(dated)
     undated = sum(map(len, tables)) - len(dated)
@@ -144,15 +153,16 @@ def read_documents(
 
 
 def _documents(table: Table, entities: Entities, order: Order | None) -> Iterator[Document]:
-    edits = list(dict.fromkeys(filter(None, map(table.find, _UPDATED))))
+    edits = _times_named(table, _UPDATED)
     fix = "Context needs the time at which each row became available."
-    when = table.need(*_WHEN, *_UPDATED, fix=fix)
+    when = table.need(*_RELEASED, *_times_named(table, _PUBLISHED), *_WHEN, *edits, fix=fix)
     subjects = table.find("question"), table.find("entity"), table.find(*TICKER)
     words = {table.find(name) for name in _WORDS}
     shown = [header for header in table.headers if header not in (when, *edits, *subjects)]
     labels = ["" if header in words else f"{header}: " for header in shown]
     columns = [table.text(h).to_list() if h else [None] * len(table) for h in (*subjects, *shown)]
-    times = (table.times(h, order=order, option="`date_order`").to_list() for h in (when, *edits))
+    read = partial(table.times, order=order, option="`date_order`", ends=True)
+    times = (read(header).to_list() for header in (when, *edits))
     rows = zip(zip(*times, strict=True), *columns, strict=True)
     for moments, question, entity, ticker, *cells in rows:
         if moments[0]:
@@ -160,6 +170,16 @@ def _documents(table: Table, entities: Entities, order: Order | None) -> Iterato
             subject = ("question", question) if question else ("entity", entity) if entity else ()
             filled = (label + cell for label, cell in zip(labels, cells, strict=True) if cell)
             yield Document(max(map(known_by, filter(None, moments))), subject, "; ".join(filled))
+
+
+def _times_named(table: Table, pattern: re.Pattern[str]) -> list[str]:
+    """A header such as `revised` may stand over figures, and `revised_on` may not."""
+    return [
+        header
+        for header in table.headers
+        if pattern.fullmatch(name := loose(header.rpartition(".")[2]))
+        if _SURELY_TIMES.search(name) or table.text(header).str.contains(_DATE).any()
+    ]
 
 
 def _holder(entities: Entities, ticker: str, moment: datetime) -> str:
