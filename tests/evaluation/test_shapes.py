@@ -1,12 +1,13 @@
 """Generated records whose shape once decided the verdict, in place of the forecaster's skill."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy.signal import lfilter
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
 import foreseal
 from benchmarks.vendors import audited, weekdays
@@ -148,3 +149,114 @@ def test_sorting_a_file_with_no_times_keeps_its_verdict(column):
         return rows.drop("asked_at", "resolved_at").sort(column, maintain_order=True)
 
     assert verdicts(world)["better"] == RUNS
+
+
+def against(own, theirs):
+    return pl.concat([own, theirs.with_columns(forecaster=pl.lit("rival"))])
+
+
+def by_a_deadline(rng, push=0.0, noise=0.0, n=400, life=100):
+    """YES resolves when it happens. Both revise the true chance: one pushed, the rival blurred."""
+    rate, start = -np.log(1 - rng.uniform(0.1, 0.8, n)) / life, rng.integers(0, 700, n)
+    end, hours = np.minimum(rng.exponential(1 / rate), life), np.timedelta64(1, "h")
+    question, planned = (each.ravel() for each in np.meshgrid(range(n), range(0, life, 10)))
+
+    def revised(shift):
+        day = planned + (planned > 0) * rng.uniform(-3, 3, len(planned))
+        q, day = question[day < end[question]], day[day < end[question]]
+        p = expit(logit(1 - np.exp(-rate[q] * (life - day))) + shift[q])
+        times = {
+            "asked_at": days(start[q]) + np.floor(24 * day).astype(int) * hours,
+            "resolved_at": days(start[q]) + np.ceil(24 * end[q]).astype(int) * hours,
+            "resolves_by": days(start[q] + life),
+        }
+        return pl.DataFrame(
+            {"question": q, "forecaster": "m", **times, "p": p, "outcome": end[q] < life}
+        )
+
+    return against(revised(np.full(n, push)), revised(rng.normal(0, noise, n)))
+
+
+@pytest.mark.parametrize("deadline", ["resolves_by", "closes_by", "closed_at", "unknown"])
+def test_leaning_towards_the_outcome_that_ends_a_question_is_no_skill(deadline):
+    def found(**keys):
+        def world(rng):
+            return by_a_deadline(rng, **keys).rename({"resolves_by": deadline})
+
+        return verdicts(world, 8, baseline="rival")
+
+    assert not found(push=0.3)["better"]
+    assert found(noise=1.0)["better"] >= 7
+
+
+def test_an_early_yes_is_no_race_of_one():
+    def world(rng, n=400):
+        p = expit(rng.normal(-0.5, 1.5, n))
+        rows = daily(n, p=p, outcome=rng.random(n) < p)
+        due = pl.col("asked_at").dt.offset_by("60d").dt.month_end()
+        happened = pl.col("asked_at") + pl.duration(seconds=pl.Series(rng.integers(1e5, 5e6, n)))
+        at = pl.when("outcome").then(happened).otherwise(due)
+        return rows.with_columns(resolves_by=due, resolved_at=at)
+
+    assert verdicts(world, 8)["better"] == 8
+
+
+def trends_of_many_series(rng, windows, horizons, error=0.3, series=50):
+    """Each model adds its own lasting error in the trend to a random walk's last value."""
+    walks = rng.normal(size=(series, windows + horizons)).cumsum(axis=1)
+    grid = np.meshgrid(range(series), range(windows), range(1, horizons + 1))
+    place, at, ahead = (each.ravel() for each in grid)
+    rows = pl.DataFrame(
+        {"question": place * 100 + at + ahead, "forecaster": "m", "location": place}
+    )
+    rows = rows.with_columns(
+        asked_at=days(7 * at), resolved_at=days(7 * (at + ahead)), outcome=walks[place, at + ahead]
+    )
+    own, theirs = (
+        walks[place, at] + ahead * rng.normal(0, sd, series)[place] for sd in (error, 0.3)
+    )
+    return against(rows.with_columns(value=own), rows.with_columns(value=theirs))
+
+
+@pytest.mark.parametrize(("windows", "horizons"), [(1, 12), (4, 4), (12, 6)])
+def test_the_windows_and_horizons_of_one_series_are_not_fresh_evidence(windows, horizons):
+    world = partial(trends_of_many_series, windows=windows, horizons=horizons)
+    assert verdicts(world, 60, baseline="rival")["undecided"] >= 56
+    assert verdicts(partial(world, error=0, series=200), 10, baseline="rival")["better"] >= 7
+
+
+def test_a_shift_towards_a_harder_category_is_not_called_memory():
+    def world(rng, n=600):
+        is_hard = rng.random(n) < np.where(np.arange(n) > 0.8 * n, 0.9, 0.1)
+        p = expit(np.where(is_hard, 0.5, 2) * rng.normal(size=n))
+        return daily(n, p=p, outcome=rng.random(n) < p, category=is_hard)
+
+    assert verdicts(world, cutoffs="2023-06-30")["contaminated"] <= 2
+
+
+def test_a_baseline_s_early_blanks_are_no_fall_in_skill():
+    def world(rng, n=1000):
+        p = expit(rng.normal(0, 1.2, n))
+        rows = daily(n, p=p, outcome=rng.random(n) < p)
+        priced = rows.with_columns(p=pl.when(pl.col("question") > 0.4 * n).then("p"))
+        return against(rows.with_columns(p=expit(logit(p) + rng.normal(0, 0.3, n))), priced)
+
+    options = {"baseline": "rival", "cutoffs": {"m": "2023-06-30"}}
+    found = (foreseal.evaluate(world(np.random.default_rng(n)), **options) for n in range(RUNS))
+    assert sum(each.findings.forecasters["m"].audit.status == "identified" for each in found) <= 1
+
+
+@pytest.mark.parametrize(("windows", "horizons"), [(12, 6), (26, 4)])
+def test_a_tilt_that_a_common_shock_rewards_through_its_windows_is_no_skill(windows, horizons):
+    def world(rng, series=100):
+        load, weeks = rng.normal(size=(series, 1)), windows + horizons
+        walks = (rng.normal(size=(series, weeks)) + load * rng.normal(0, 0.5, weeks)).cumsum(axis=1)
+        grid = np.meshgrid(range(series), range(windows), range(1, horizons + 1))
+        own, at, ahead = (each.ravel() for each in grid)
+        rows = pl.DataFrame({"question": own * 100 + at + ahead, "forecaster": "m", "ticker": own})
+        times = {"asked_at": days(7 * at), "resolved_at": days(7 * (at + ahead))}
+        rows = rows.with_columns(**times, outcome=walks[own, at + ahead])
+        tilt = 0.05 * ahead * load[own, 0]
+        return against(*(rows.with_columns(value=walks[own, at] + way * tilt) for way in (1, -1)))
+
+    assert verdicts(world, 40, baseline="rival")["undecided"] >= 34

@@ -2,10 +2,9 @@
 
 import re
 
-from foreseal.evaluation.no_skill import CATEGORY, PLACE
 from foreseal.evaluation.releases import VERSION
 from foreseal.evaluation.revisions import AGGREGATE
-from foreseal.evaluation.schedule import INSTRUMENT
+from foreseal.evaluation.schedule import CATEGORY, INSTRUMENT, PLACE
 from foreseal.read.headers import loose
 
 # A test fails where the evaluation looks for a column that is not named here.

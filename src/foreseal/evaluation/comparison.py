@@ -12,7 +12,7 @@ from foreseal.evaluation.findings import Difference
 from foreseal.evaluation.scoring import ScoreSeries
 from foreseal.stats.dependence import dot
 from foreseal.stats.distributions import t_isf
-from foreseal.stats.mean import Estimate, estimate_mean, estimate_on_questions
+from foreseal.stats.mean import Estimate, across_windows, estimate_mean, estimate_on_questions
 from foreseal.stats.method import METHOD
 from foreseal.stats.panel import Panel
 from foreseal.stats.sequential import anytime_level, anytime_p
@@ -93,6 +93,8 @@ def compare(series: ScoreSeries, rival: ScoreSeries) -> Comparison:
         beyond = series.weighed(differences(series.loss, leaning.loss))
         swings = _swings(series, leaning, float(beyond.mean()), 1.0)
         estimate = estimate_on_questions(gaps, beyond, panel, swings)
+        if not table.record.type.labels:
+            estimate = across_windows(estimate, beyond, panel)
     else:
         swings = _swings(series, rival, mean, _burst(series, rival))
         if "accuracy" not in series.columns and series.weight is None:

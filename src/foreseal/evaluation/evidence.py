@@ -9,6 +9,7 @@ import numpy as np
 from foreseal.core.scores import Floats, Mask
 from foreseal.core.types.probability import BASE_RATE
 from foreseal.evaluation.comparison import Comparison, against_baseline, compare, differences
+from foreseal.evaluation.early import with_lost_time
 from foreseal.evaluation.encompassing import encompassing
 from foreseal.evaluation.findings import Role, Timing
 from foreseal.evaluation.memory import MemoryAudit, audit
@@ -106,6 +107,8 @@ def of_forecaster(series: ScoreSeries, baseline: Evidence, no_skill: NoSkill) ->
     retests = {
         code: against_baseline(shared.where(kept)) for code, kept in fair.items() if not kept.all()
     }
+    if main.estimate.mean < 0 and (over_whole_life := with_lost_time(shared)):
+        retests["early_resolution"] = over_whole_life
     constant = _against_no_skill(shared, rival) if main.estimate.mean < 0 else None
     if constant and (_is_easy(shared, constant) or not constant.estimate.mean < 0):
         retests[NO_SKILL] = constant
@@ -287,15 +290,21 @@ def _performance(series: ScoreSeries, guide: ScoreSeries | None) -> Performance:
     def both(column: str) -> tuple[Floats, Floats | None]:
         if guide is None or not len(guide):
             return series[column], None
+        # What stands in for a missing answer says nothing of how hard its question was.
         if series.rival and guide.name == series.rival[0]:
-            return series[column], series.baseline[column]
-        theirs = guide[column][series.table.baseline_place[series.slots]]
-        return series[column], np.where(series.paired, theirs, np.nan)
+            theirs = series.baseline
+            return series[column], np.where(theirs["answered"], theirs[column], np.nan)
+        place = series.table.baseline_place[series.slots]
+        is_known = series.paired & guide["answered"][place]
+        return series[column], np.where(is_known, guide[column][place], np.nan)
 
     times = series.asked_at, series.resolved_at, series["answered"]
     if "accuracy" not in series.columns or "accuracy" in series.table.partial_measures:
-        return Performance(*times, *both("loss"))
-    return Performance(*times, *both("brier"), *both("accuracy"), series["confidence"])
+        found = Performance(*times, *both("loss"))
+    else:
+        found = Performance(*times, *both("brier"), *both("accuracy"), series["confidence"])
+    categories = series.table.category_of_slot
+    return found if categories is None else replace(found, category=categories[series.slots])
 
 
 def _gains(series: ScoreSeries) -> Performance:

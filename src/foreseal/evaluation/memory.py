@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
 
+import numpy as np
+
 from foreseal.core.protocol import MARGIN_DAYS, Profile
 from foreseal.core.times import DAY, day_of, end_of
 from foreseal.evaluation.falls import search
@@ -129,7 +131,8 @@ def _searched(
     asked_by = end_of(recheck_after) if known.declared else fall.simple
     if (known.declared or not remembers) and _only_further_ahead(series, fall.simple, asked_by):
         return replace(known, status="not identified")
-    if not timed:
+    would_accuse = known.declared and not known.released and series.asked.max() < asked_by
+    if not timed or (would_accuse and _only_a_harder_mix(series, fall.simple)):
         return replace(known, status="identified", p=fall.p, withholds_better=True)
     # With nothing declared, only a fall that is beyond doubt may leave too few rows to judge.
     leaves_rows = (series.asked >= end_of(recheck_after)).sum() >= METHOD.fewest_rows
@@ -151,6 +154,20 @@ def _only_further_ahead(series: Performance, split: int, asked_by: int) -> bool:
     horizon, late = series.resolved - series.asked, series.resolved > split
     is_further = horizon[late].mean() > METHOD.further_ahead * horizon[~late].mean()
     return bool(is_further and series.asked.max() <= asked_by)
+
+
+def _only_a_harder_mix(series: Performance, split: int) -> bool:
+    """Whether most of a fall is a shift towards categories that it did worse on all along.
+
+    It may still have remembered the others, so this clears nobody.
+    """
+    if series.category is None:
+        return False
+    early, size = series.resolved <= split, int(series.category.max()) + 1
+    counts, sums = (np.bincount(series.category, x, size) for x in (early, series.loss * early))
+    before, after = series.loss[early].mean(), series.loss[~early].mean()
+    usual = np.where(counts >= METHOD.fewest_in_group, sums / counts.clip(min=1), before)
+    return bool(2 * (usual[series.category[~early]].mean() - before) > after - before)
 
 
 def _with_window(found: MemoryAudit, *, recall_ended: bool = False) -> MemoryAudit:

@@ -13,12 +13,17 @@ from foreseal.core.scores import Floats, Indices
 from foreseal.core.types.base import ForecastType, Rows, Schedule
 from foreseal.core.types.mixed import Mixed
 from foreseal.core.types.probability import Binary
-from foreseal.evaluation.schedule import INSTRUMENT, codes_of, first_column, horizons
+from foreseal.evaluation.schedule import (
+    CATEGORY,
+    INSTRUMENT,
+    PLACE,
+    codes_of,
+    first_column,
+    horizons,
+)
 from foreseal.evaluation.scoring import ScoreSeries, ScoreTable
 from foreseal.stats.method import METHOD
 
-CATEGORY = ("category", "source", "topic", "competition", "league", "sport", "sector")
-PLACE = ("location", "region", "country")
 # Enough slots to see whether a column marks races, of whose candidates one wins.
 _SAMPLED_SLOTS = 5000
 _NEGLIGIBLE = 1e-300
@@ -147,7 +152,10 @@ def races(table: ScoreTable) -> Iterator[tuple[str, Indices]]:
     for column in of_slots(sampled):
         race = np.unique(column.hash().to_numpy(), return_inverse=True)[1]
         winners = np.bincount(race, schedule.outcome[sampled])
-        if 2 * (winners == 1).sum() > len(winners) and (winners <= 1).all():
+        # Each early YES has a time of resolution to itself, which makes it no winner of a race.
+        contested = winners[np.bincount(race) > 1]
+        is_usual = all(2 * each.sum() > len(each) for each in (winners, contested))
+        if is_usual and (winners <= 1).all():
             whole = of_slots(slice(None))[column.name]
             rows = pl.DataFrame({"race": whole, "event": schedule.event})
             sizes = rows.select(pl.col("event").n_unique().over("race")).to_series()

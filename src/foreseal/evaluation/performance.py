@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from foreseal.core.scores import Floats
+from foreseal.core.scores import Floats, Indices
 from foreseal.core.times import day_of, end_of
 from foreseal.stats.power import wilson_interval
 
@@ -32,6 +32,7 @@ class Performance:
     confidence: Floats | None = None
     # For positions: each period's return, on a scale from −1 to 1.
     gain: Floats | None = None
+    category: Indices | None = None
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Performance":
         columns = (None if column is None else column[rows] for column in vars(self).values())

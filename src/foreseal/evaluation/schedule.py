@@ -14,10 +14,15 @@ from foreseal.core.types.base import Schedule
 from foreseal.errors import InputError
 from foreseal.read.headers import loose
 from foreseal.read.times import parse_times
+from foreseal.stats.method import METHOD
 
 # Microseconds since 1970, UTC.
 Times = NDArray[np.int64]
 INSTRUMENT = ("instrument", "ticker", "symbol", "asset", "entity")
+CATEGORY = ("category", "source", "topic", "competition", "league", "sport", "sector")
+PLACE = ("location", "region", "country")
+# A series' forecasts share their errors for some horizons, and few lie near so long a block's ends.
+_HORIZONS_IN_A_BLOCK = 3
 
 
 def schedule_of(record: Record) -> tuple[Schedule, Indices, Indices]:
@@ -115,20 +120,32 @@ def horizons(record: Record, row: Indices, lengths: Times) -> Indices:
 
 
 def base_questions(record: Record, row: Indices, schedule: Schedule) -> Indices | None:
-    """A code for the question that each slot is one horizon of. None where none has several."""
+    """A code for the question that each slot is one horizon of. None where none has several.
+
+    Among many series of amounts, the overlapping windows of one are one question too.
+    """
     if not record.type.is_forecast:
         return None
-    named, instrument = (
-        first_column(record.frame, *each) for each in (["base_question"], INSTRUMENT)
-    )
+    are_amounts = not record.type.labels
+    named = first_column(record.frame, "base_question")
+    series = first_column(record.frame, *INSTRUMENT, *PLACE * are_amounts)
     if named is not None:
         codes = codes_of(named[row].cast(pl.String).fill_null(record.frame["question"][row]))
-    elif instrument is not None and not instrument.has_nulls():
-        first_asked = pl.DataFrame({"event": schedule.event, "at": schedule.asked_at})
-        codes = codes_of(instrument[row], first_asked.select(pl.min("at").over("event"))["at"])
+    elif series is not None and not series.has_nulls():
+        askings = pl.DataFrame({"event": schedule.event, "at": schedule.asked_at})
+        first = askings.select(pl.min("at").over("event"))["at"].to_numpy()
+        codes = codes_of(series[row], first)
+        has_horizons = are_amounts and _joins_events(codes, schedule)
+        if has_horizons and series.n_unique() >= METHOD.fewest_units:
+            block = _HORIZONS_IN_A_BLOCK * max(int((schedule.clock - first).max()), 1)
+            codes = codes_of(series[row], (first - first.min()) // block)
     else:
         return None
-    return codes if len(np.unique(codes)) < len(np.unique(schedule.event)) else None
+    return codes if _joins_events(codes, schedule) else None
+
+
+def _joins_events(codes: Indices, schedule: Schedule) -> bool:
+    return len(np.unique(codes)) < len(np.unique(schedule.event))
 
 
 def _series(record: Record, row: Indices, lengths: Times) -> Indices:

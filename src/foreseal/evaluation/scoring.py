@@ -19,10 +19,13 @@ from foreseal.core.types.mixed import STANDARDISED, Mixed
 from foreseal.core.types.numeric import Point
 from foreseal.errors import InputError
 from foreseal.evaluation.schedule import (
+    CATEGORY,
     Times,
     as_slice,
     base_questions,
     clusters,
+    codes_of,
+    first_column,
     schedule_of,
 )
 from foreseal.evaluation.standing import Overlaps, Standing, TimeAverages
@@ -152,6 +155,11 @@ class ScoreTable:
         return np.asarray(
             counts[asking] == sum(span.stop > span.start for span in self.spans.values())
         )
+
+    @cached_property
+    def category_of_slot(self) -> Indices | None:
+        column = first_column(self.record.frame, *CATEGORY)
+        return None if column is None else codes_of(column[self.row_of_slot])
 
     @cached_property
     def cell_of_slot(self) -> Indices:

@@ -132,9 +132,10 @@ class Standing:
         first, last = np.full(size, _NEVER), np.full(size, UNSET)
         np.minimum.at(first, event, starts)
         np.maximum.at(last, event[on_time], starts[on_time])
-        closes = self.of_events(
-            "closed_at", self.of_events("resolved_at", np.zeros(size, np.int64))
-        )
+        resolved = self.of_events("resolved_at", np.zeros(size, np.int64))
+        closes = self.of_events("closed_at", resolved)
+        # Nothing stands once the outcome is known. An unstated time is that of the last forecast.
+        closes = np.where(resolved > last, np.minimum(closes, resolved), closes)
         asked = first != _NEVER
         if (closes == last)[asked].all():
             # With no time of resolution, the last forecast stands for as long as others did.
@@ -181,11 +182,16 @@ class TimeAverages(Mapping[str, NDArray[Any]]):
     def __len__(self) -> int:
         return len(self.columns)
 
+    @cached_property
+    def lengths(self) -> Floats:
+        """The time that each row is an average over."""
+        return np.add.reduceat(self.overlaps.length, self.overlaps.runs)
+
     def mean(self, column: NDArray[Any]) -> NDArray[Any]:
         """Places are those of a run's first overlap, and a flag must hold throughout."""
         runs, length = self.overlaps.runs, self.overlaps.length
         if column.dtype.kind in "iu" or not len(runs):
             return column[self.places[runs]]
         sums = np.add.reduceat(column[self.places].T * length, runs, axis=-1)
-        means = (sums / np.add.reduceat(length, runs)).T
+        means = (sums / self.lengths).T
         return np.asarray(means > 1 - INSTANT if column.dtype == np.bool_ else means)

@@ -112,6 +112,7 @@ OBJECTIONS: dict[str, Callable[[_Claim], Doubt | None]] = {
     "lost_rounds": lambda claim: claim.at_worst(claim.evidence.worst.lost),
     "not_on_time": _retest("not_on_time"),
     "answered_later": _retest("answered_later"),
+    "early_resolution": _retest("early_resolution"),
     # One-sided, since this rival has the advantage of hindsight.
     "not_beyond_no_skill": _retest("not_beyond_no_skill", sides=1),
     "may_have_stopped_ahead": _Claim.if_stopped_ahead,

@@ -14,8 +14,8 @@ import polars as pl
 from foreseal.core.record import Record
 from foreseal.evaluation.columns import is_judged
 from foreseal.evaluation.findings import Findings
-from foreseal.evaluation.no_skill import PLACE, races
-from foreseal.evaluation.schedule import codes_of
+from foreseal.evaluation.no_skill import races
+from foreseal.evaluation.schedule import PLACE, codes_of
 from foreseal.ledger.export import Published, sample_of
 from foreseal.ledger.snapshot import snapshot_of, snapshot_table
 from foreseal.plurals import counted

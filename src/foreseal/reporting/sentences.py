@@ -53,6 +53,11 @@ _REASONS = {
         "clear after {recheck_after}. Give its release date, as `released`."
     ),
     "answered_later": _LEAD + "it answered later, and does not clearly lead forecasts of like age.",
+    "early_resolution": (
+        _LEAD
+        + "questions that ended early weigh too much in that, and it does not clearly lead once "
+        "the time that they lost counts as a tie."
+    ),
     "not_beyond_no_skill": _LEAD + "it does not clearly beat {no_skill}, which takes no skill.",
     "lean_on_few_dates": (
         "It {leads} {baseline}{by} through leaning one way on whole dates, and it has too few of "
@@ -104,6 +109,7 @@ _GISTS = {
     "not_after_the_fall": "not clearly ahead since its skill fell",
     "lost_rounds": "lost rounds may explain it",
     "not_on_time": "not clearly ahead on answers that came on time",
+    "early_resolution": "questions that ended early may explain it",
     "no_release_date": "may remember past its cutoff",
     "not_beyond_no_skill": "a forecast that takes no skill does as well",
     "lean_on_few_dates": "rests on too few dates",

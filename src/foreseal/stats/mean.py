@@ -190,7 +190,7 @@ def estimate_on_questions(
     is often known before its deadline. Forecasts and dates alone choose between this test and
     `estimate_mean`.
     """
-    panel = panel.rounds
+    has_horizons, panel = panel.question is not None, panel.rounds
     found = estimate_mean(beyond_lean, panel.by_question, swings)
     mean, events = float(values.mean()), panel.by_event
     within = events.sums(beyond_lean - panel.unit_means(beyond_lean))
@@ -199,6 +199,10 @@ def estimate_on_questions(
         return Estimate(found.n, mean, panel.events, min(found.units, len(panel.starts)))
     sizes = panel.sizes * panel.events / found.n
     effect, df = design_effect(panel.sums(beyond_lean), sizes, variance)
+    if has_horizons:
+        # What dates share adds to what horizons share, and does not multiply it.
+        by_event = dot(*[events.sums(beyond_lean - found.mean)] * 2)
+        effect = 1 + (effect - 1) * min(by_event / (found.n * found.std_error) ** 2, 1)
     return replace(
         found,
         mean=mean,
@@ -209,6 +213,30 @@ def estimate_on_questions(
         growth_below=found.growth_below * effect,
         growth_above=found.growth_above * effect,
     )
+
+
+def across_windows(found: Estimate, values: Floats, panel: Panel) -> Estimate:
+    """Widen an estimate on many series to the spread between their windows, if that is no chance.
+
+    A shock to amounts lasts through all later horizons, so the dates of one window are not
+    independent. Windows count as many as fit without overlap.
+    """
+    rounds = Panel(panel.opens_at, panel.event, panel.opens_at)
+    if panel.question is None or not found.df or (count := len(rounds.starts)) < 2:
+        return found
+    centred = values - values.mean()
+    spread = dot(*[rounds.sums(centred)] * 2)
+    asking = np.unique(panel.opens_at, return_inverse=True)[1]
+    cells = Panel(panel.question.astype(np.int64) * count + asking, panel.event, panel.opens_at)
+    by_chance = dot(*[cells.sums(values - rounds.unit_means(values))] * 2) / count
+    if spread <= by_chance * scipy.special.chdtri(count - 1, METHOD.level):
+        return found
+    df = whole_df(min(panel.windows, count) - 1)
+    error = math.sqrt(spread * count / min(df, count - 1)) / found.n
+    if t_isf(METHOD.level / 2, df) * error <= t_isf(METHOD.level / 2, found.df) * found.std_error:
+        return found
+    effective_n = found.effective_n * min(found.std_error / error, 1) ** 2
+    return replace(found, std_error=error, df=df, effective_n=effective_n)
 
 
 def _growth(squares: float, cubes: float, swing: float) -> float:

@@ -17,7 +17,8 @@ from foreseal.stats.dependence import (
 )
 from foreseal.stats.method import METHOD
 
-_SAMPLED_HORIZONS = 512
+# The places of the rows whose horizons are sampled: multiples of the golden ratio.
+_SPREAD = np.sort(np.arange(512) * (math.sqrt(5) - 1) / 2 % 1)
 # Gives what each row stakes on its outcome: a position, or a forecast less its rival's.
 Lean = Callable[[], Floats]
 
@@ -164,7 +165,8 @@ class Panel:
         if self.clustered:
             return effective_count(self.sizes)
         ends = self.unit[self.order]
-        some = slice(None, None, len(ends) // _SAMPLED_HORIZONS + 1)
+        # An even stride could meet the same horizon of every series.
+        some = (_SPREAD * len(ends)).astype(np.intp) if len(ends) > len(_SPREAD) else slice(None)
         within = ends.searchsorted(self.unit[some], "right")
         within -= ends.searchsorted(self.opens_at[some], "right")
         # Where a few of them hold most of the scale, the others count for little.
