@@ -319,3 +319,39 @@ def test_a_count_is_no_year(text, masked):
 def test_a_level_is_rescaled_before_any_other_was_seen():
     texts = ["Will the price rise?", "high: 250", "low: 200", "close: 225"]
     assert MASKER.mask(texts, None)[1:] == ["high: 100", "low: 80", "close: 90"]
+
+
+def in_study(*texts):
+    return MASKER.mask(texts, date(2024, 1, 10), relative=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("between March 3 and 10, 2024", "between [in 53 days] and [in 60 days]"),
+        ("between March 3 and 10, 2025", "between [in 418 days] and [in 425 days]"),
+        ("between 3 and 10 March 2024", "between [in 53 days] and [in 60 days]"),
+        ("entre el 3 y el 10 de marzo de 2024", "entre el [in 53 days] y [in 60 days]"),
+        ("from March 3 to 10?", "from [in 53 days] to [in 60 days]?"),
+        ("March 3rd through the 10th", "[in 53 days] through [in 60 days]"),
+        ("March 3 - 10, 2024", "[in 53 days] to [in 60 days]"),
+        ("Held 3-10 March", "Held [in 53 days] to [in 60 days]"),
+        ("on March 3, 4 or 10?", "on [in 53 days], [in 54 days] or [in 60 days]?"),
+        ("on March 3 and 10 April", "on [in 53 days] and [in 91 days]"),
+        ("on March 3 and 10 people left", "on [in 53 days] and 10 people left"),
+        ("It rose on March 3 to 25.", "It rose on [in 53 days] to 25."),
+        ("on March 3 or 10% later", "on [in 53 days] or 10% later"),
+        ("Apollo 11 and 20 March", "Apollo 11 and [in 70 days]"),
+        ("December 2023's 3.4%", "[last month]'s 3.4%"),
+        ("December 2020’s low", "[37 months ago]’s low"),
+        ("Q4 2023's loss", "[last quarter]'s loss"),
+        ("above 2020's peak, or 2023's?", "above [4 years ago]'s peak, or [last year]'s?"),
+        ("in the 1990's and later", "in the [3 decades ago] and later"),
+    ],
+)
+def test_each_day_of_a_range_and_a_possessive_keep_their_distance(text, masked):
+    assert in_study(text) == [masked]
+
+
+def test_no_day_of_a_range_shows_in_a_file():
+    assert mask("between March 3 and 10, 2024") == "between [date] and [date]"

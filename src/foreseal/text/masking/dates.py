@@ -1,6 +1,7 @@
 """Hides dates in English, Spanish and Portuguese, and can give each as a distance from today."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
@@ -58,7 +59,9 @@ _IN_DIGITS = re.compile(
     rf"(?P<day>3[01]|[12]\d|0[1-9]|(?<=[-/.])[1-9]){_CLOCK}"
     rf"|(?P<either>{_DAY}(?P<again>[-/.]){_DAY}(?P=again)(?:{_YEAR}|\d\d))"
     rf"|(?P<pair>{_YEAR}[-/–](?:{_YEAR}|\d\d?)|(?:1[0-2]|0?[1-9])[-/]{_YEAR})"
-    rf"|(?P<decade>{_YEAR}['’]?s|(?<= )['’]\d\ds(?!['’]))"
+    # "The 1990's" is a decade, but "2020's rise" is that of a year.
+    rf"|(?P<decade>{_YEAR}s|(?<= )['’]\d\ds(?!['’])"
+    r"|(?i:(?<=the )|(?<=early )|(?<=late )|(?<=mid.)|(?!.{6} \w))(?:19|20)\d0['’]s)"
     rf"|(?:[QT][1-4]|[1-4][QT]|H[12]|[12][HS]|FY)(?:[ /-]?(?:FY ?)?{_YEAR}|(?:FY| ?['’]|[/-])?\d\d)"
     rf"|{_YEAR}[ -]?(?:Q[1-4]|H[12])|(?<= )['’]\d\d(?!['’])"
     rf"){_ENDS}"
@@ -68,13 +71,33 @@ _MAY_BE_DATE = re.compile(
     rf"{DIGIT}(?<!\d\d)(?:\d\d\d|\d?[-/.]\d\d?[-/.\d]\d|[QTHS]|(?<=[QTHY'’].)|(?<=FY[-/].))"
 )
 _PART_OF_YEAR = re.compile(r"[QT]([1-4])|\A([1-4])[QT]|H([12])|\A([12])[HS]")
+# What stands between the first and the last of some days that share a month.
+_DAYS_BETWEEN = (
+    rf"(?:(?:, {_DAY}{_ORDINAL}){{0,5}},? (?:and|&|or|to|through|until|till|y|al?|e|ou?)"
+    r" (?:the |el )?| ?[-–] ?)"
+)
+# Neither "March 3 and 10 people" nor "rose on March 3 to 25" has a second day.
+_LATER_DAYS = (
+    rf"[-–]{_DAY}{_ORDINAL}|{_DAYS_BETWEEN}{_DAY}(?:st|nd|rd|th|(?={_OF}{_YEAR}))"
+    rf"|(?(from)|(?! to | a )){_DAYS_BETWEEN}{_DAY}"
+    r"(?=[.,;?!)]|\Z| (?:in|at|on|and|or|this|next|inclusive)\b)"
+)
 _WITH_MONTH = (
-    rf"(?<![^\W_])(?:(?<!\d[.,])(?<![$€£])(?P<before>{_DAY}){_ORDINAL}(?: of | de |\.? |[-/]|))?"
+    rf"(?<![^\W_])(?P<from>(?<=from ))?(?:(?<!\d[.,])(?<![$€£])"
+    rf"(?P<earlier>{_DAY}{_ORDINAL}{_DAYS_BETWEEN})?"
+    rf"(?P<before>{_DAY}){_ORDINAL}(?: of | de |\.? |[-/]|))?"
     rf"(?P<name>{_MONTH})(?![^\W\d_])"
-    rf"(?:\.?[ -](?:the )?(?P<after>{_DAY}){_ORDINAL}(?:[-–](?P<until>{_DAY}))?{_ENDS})?"
+    rf"(?:\.?[ -](?:the )?(?P<after>{_DAY}){_ORDINAL}(?P<later>{_LATER_DAYS})?{_ENDS})?"
     rf"(?:\.?{_OF}(?P<year>{_YEAR}){_ENDS}|(?P<short>(?:[-/]| ?['’]|)\d\d){_ENDS})?"
 )
 _DAY_BEFORE = re.compile(rf"(?<!\d){_DAY}{_ORDINAL}(?: of | de |\.? |[-/]|)\Z", re.I)
+_EARLIER_DAYS = re.compile(
+    rf"(?:\A|(?<=\()|\b(?:between|from|on|of|for|the|entre|del?|el|dias) )"
+    rf"({_DAY}{_ORDINAL}{_DAYS_BETWEEN})\Z|(?<= )({_DAY}{_ORDINAL}[-–])\Z",
+    re.I,
+)
+_LISTED_DAY = re.compile(rf"(?:the |el )?(\d+){_ORDINAL}", re.I)
+_DASH = re.compile(" ?[-–] ?")
 _IN_WORDS = (
     rf"\b(?:(?:nineteen|twenty)[- ](?=\w)(?P<a>{_TO_99}|oh[- ](?:{_UNITS}))"
     rf"|two thousand (?:and )?(?P<b>{_TO_99}|{_UNITS})"
@@ -152,8 +175,7 @@ class Calendar:
             text = replaced(text, ((*each.span(), self._in_digits(each)) for each in found))
             places = places and _DATE_WORDS.places(text)
         if places:
-            days = (_DAY_BEFORE.search(text, max(at - 11, 0), at) for at in places)
-            found = matches(_WORDED, text, sorted([*places, *(d.start() for d in days if d)]))
+            found = matches(_WORDED, text, sorted([*places, *_days_before(text, places)]))
             text = replaced(text, ((*f.span(), self._worded(f, written, ahead)) for f in found))
         return text
 
@@ -233,17 +255,18 @@ class Calendar:
             return self._in_words(found)
         if not _is_date(found):
             return None
+        first = found["before"] or found["after"] or ""
+        days = _DASH.sub(" to ", f"{found['earlier'] or ''}{first}{found['later'] or ''}")
         if not self.today:
-            return _HIDDEN
-        month, day = MONTHS[fold(found["name"])], int(found["before"] or found["after"] or 0)
+            return _LISTED_DAY.sub(_HIDDEN, days) if " " in days.replace(" to ", "") else _HIDDEN
+        month, day = MONTHS[fold(found["name"])], int(first or 0)
         if stated := found["year"] or (found["short"] or "")[-2:]:
             year = self._whole_year(stated)
         else:
             year = _implied_year(found, month, day, written or self.today, ahead)
         if not day:
             return self._period(year, month, "month")
-        days = (self._day(year, month, each) for each in (day, int(found["until"] or 0)) if each)
-        return " to ".join(each or _HIDDEN for each in days)
+        return _LISTED_DAY.sub(lambda each: self._day(year, month, int(each[1])) or _HIDDEN, days)
 
 
 @lru_cache(TEXTS_REMEMBERED)
@@ -251,6 +274,20 @@ def _candidates(shape: str) -> tuple[list[int], list[int]]:
     """Where a date in digits may start, allowing for a prefix such as FY, and one in words."""
     starts = [f.start() - back for f in _MAY_BE_DATE.finditer(shape) for back in (3, 2, 1, 0)]
     return starts, _DATE_WORDS.places(shape)
+
+
+def _days_before(text: str, months: Iterable[int]) -> Iterator[int]:
+    """Where the days start in "10 March", and in "between 3 and 10 March"."""
+    for at in months:
+        if last := _DAY_BEFORE.search(text, max(at - 11, 0), at):
+            yield last.start()
+            others = _EARLIER_DAYS.search(text, max(last.start() - 40, 0), last.start())
+            if others and _number(others[others.lastindex or 0]) < _number(last[0]):
+                yield others.start(others.lastindex or 0)
+
+
+def _number(day: str) -> int:
+    return int(day[:2] if day[:2].isdecimal() else day[0])
 
 
 def _implied_year(found: re.Match[str], month: int, day: int, written: date, ahead: bool) -> int:
