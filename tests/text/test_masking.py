@@ -355,3 +355,16 @@ def test_each_day_of_a_range_and_a_possessive_keep_their_distance(text, masked):
 
 def test_no_day_of_a_range_shows_in_a_file():
     assert mask("between March 3 and 10, 2024") == "between [date] and [date]"
+
+
+@pytest.mark.parametrize(
+    "now", ["$2.9T", "$2.9 T", "$2.9t", "$2.9tr", "$2.9 trln", "2.9T", "2.9T USD", "2.9 trillion"]
+)
+def test_a_trillion_is_rescaled_however_it_is_written(now):
+    masked = in_study("Will Apple pass $3 trillion?", f"It is {now} now.")
+    assert masked == ["Will [company_a] pass 100?", "It is 96.67 now."]
+
+
+def test_not_every_t_is_a_trillion():
+    text = "Sales in 3T of a {} T-shirt, 5 t in all, or {} for two"
+    assert mask(text.format("$10", "$15")) == text.format(100, 150)

@@ -19,12 +19,15 @@ from foreseal.text.vocabulary import fold, word_set
 _SIZES = {
     1e3: "k thousand mil",
     1e6: "m mm mn mln million millions millon millones milhao milhoes",
-    1e9: "b bn bln billion billions bilhao bilhoes",
-    1e12: "tn trn trillion trillions billon billones trilhao trilhoes",
+    1e9: "b bn bln bil billion billions bilhao bilhoes",
+    1e12: "tn tr trn tln trln tril trillion trillions billon billones trilhao trilhoes",
 }
 _SIZE = {word: size for size, names in _SIZES.items() for word in names.split()}
 _SIZE["mil millones"] = 1e9
 _SIZE_WORDS = r"mil millones|[mb]ill[oó]n(?:es)?|(?:m|b|tr)ilh(?:[aã]o|[oõ]es)|" + "|".join(_SIZE)
+# It is also a tonne, a quarter or a shirt, so it counts only in "$3T" and "2.9T".
+_SIZE["t"] = 1e12
+_SIZE_WORDS += r"|(?(sign)t(?!-)|(?:(?<=\.\d)|(?<=\.\d\d))(?-i:T))"
 _CODES = "usd|eur|gbp|brl|mxn|jpy|chf|cad|aud|ars|clp|cny"
 _NUMBER = re.compile(
     rf"(?<!\w)(?<!\d[.,:/])"
@@ -142,15 +145,21 @@ class Levels:
         is_year = _BARE_YEAR.fullmatch(written)
         if role is Role.DOUBTFUL:
             number = int(written)
-            is_near = any(0.8 < number / base < 1.25 for base in self._bases)
-            role = Role.LEVEL if (is_near if is_year else number > 12) else Role.OTHER
+            is_large = self._is_near(number, 1.25) if is_year else number > 12
+            role = Role.LEVEL if is_large else Role.OTHER
         elif role is Role.NAMED:
-            is_near = any(0.5 < (_amount(text, found) or 0) / base < 2 for base in self._bases)
+            is_near = self._is_near(_amount(text, found), 2)
             role = Role.LEVEL if is_near or ("." in written and not self._bases) else Role.OTHER
+        elif role is Role.LEVEL and found["size"] and self._is_near(_amount(text, found), 2):
+            # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
+            role = Role.MONEY if _NOT_A_NOUN.match(text, found.end()) else role
         is_level = role is Role.MONEY or (role is Role.LEVEL and self._talks_of_prices())
         if is_level and (amount := _amount(text, found)):
             return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
         return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
+
+    def _is_near(self, amount: float | None, factor: float) -> bool:
+        return any(1 / factor < (amount or 0) / base < factor for base in self._bases)
 
     def _rescaled(self, amount: float) -> str:
         for base in self._bases:
