@@ -63,6 +63,11 @@ def cautions(cleaned: CleanMatches, unused: Sequence[str]) -> Iterator[str]:
             f"Rows left out: {left_out:,}. Void matches: {void:,}. "
             "`foreseal audit` gives the reasons."
         )
+    if withheld := cleaned.matches["withheld"].sum():
+        yield (
+            f"Matches that go without another listing's odds or `known_before` cells: {withheld:,}. "
+            "That listing's times put them after the seal. Check its kick-offs and `timezone`."
+        )
     if alike := cleaned.lookalikes:
         pairs = _first_few([f"{one} and {other}" for one, other in alike])
         yield f"These may be one side each: {pairs}. If so, join them with `aliases`."
@@ -171,6 +176,7 @@ def _doubts(matches: pl.DataFrame, now: datetime) -> pl.DataFrame:
         & ~has_shots
         & (has_shots.mean().over("source") > 0.5),
         "a neutral ground, so no home advantage": pl.col("neutral"),
+        "another listing has cells that were known only after the seal": pl.col("withheld"),
     }
     places, flags = matches.select("id", "source", "row"), matches.select(**tests)
     return pl.concat(places.filter(flag).with_columns(why=pl.lit(flag.name)) for flag in flags)

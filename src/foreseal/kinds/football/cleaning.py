@@ -15,6 +15,7 @@ from foreseal.kinds.football.history import (
     XG_COLUMNS,
     row_texts,
 )
+from foreseal.kinds.football.listings import completed
 from foreseal.kinds.football.prices import PREFIX, without_prices
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.kinds.football.sides import Join, identify, lookalikes
@@ -80,11 +81,20 @@ def clean(rows: pl.DataFrame, settings: FootballSettings) -> CleanMatches:
     left_out = pl.concat(part.select(named) for part in (unusable, repeats, moved))
     states = {"void": pl.col("why").is_not_null(), "finished": pl.col("scored")}
     rows = rows.with_columns(state=_first_reason(states).fill_null("open"))
-    rows = rows.with_columns(pl.when(state="finished").then(pl.col(TALLY_COLUMNS)))
-    matches = rows.with_columns(result=result()).sort("seal", "kickoff", "id")
+    rows = rows.sort("seal", "kickoff", "id")
+    matches = completed(_with_prices(rows, prices), _with_prices(repeats, prices), settings)
+    matches = matches.with_columns(
+        pl.when(state="finished").then(pl.col(TALLY_COLUMNS)), pl.col("neutral").fill_null(False)
+    )
+    return CleanMatches(
+        matches.with_columns(result=result()), left_out.sort("source", "row"), joins
+    )
+
+
+def _with_prices(rows: pl.DataFrame, prices: pl.DataFrame) -> pl.DataFrame:
     odds = pl.exclude("row")
-    prices = prices[matches["index"]].select(pl.when((odds > 1) & odds.is_finite()).then(odds))
-    return CleanMatches(matches.hstack(prices.get_columns()), left_out.sort("source", "row"), joins)
+    prices = prices[rows["index"]].select(pl.when((odds > 1) & odds.is_finite()).then(odds))
+    return rows.hstack(prices.get_columns())
 
 
 def _with_names(rows: pl.DataFrame, settings: FootballSettings) -> tuple[pl.DataFrame, list[Join]]:
@@ -142,7 +152,6 @@ def _with_schedule(rows: pl.DataFrame, settings: FootballSettings) -> pl.DataFra
         id=pl.format("{} {} {} v {}", "day", "competition", "home", "away"),
         seal=settings.seal_of(pl.col("kickoff")),
         available_at=pl.max_horizontal("available_at", "ends"),
-        neutral=pl.col("neutral").fill_null(False),
     )
 
 

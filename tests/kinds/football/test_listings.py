@@ -1,0 +1,61 @@
+"""One match in several files."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from tests.kinds.football.leagues import generated, kind_of, questions
+
+SEASON = pl.DataFrame(generated(years=(2023,), division="E0"))
+OWN = SEASON.select(
+    date=pl.col("Date").str.to_date("%d/%m/%Y"),
+    time="Time",
+    competition="Div",
+    home="HomeTeam",
+    away="AwayTeam",
+    home_goals="FTHG",
+    away_goals="FTAG",
+)
+XG = OWN.with_columns(home_xg=1.25, away_xg=0.5)
+KEYS = {"timezone": "Europe/London", "seal": "1h", "start": "2024-04-01"}
+
+
+def last_view(*tables, **keys):
+    data = kind_of(list(tables), **KEYS | keys)
+    return data.view(questions(data)[-1])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_kept_listing_takes_what_it_lacks_from_every_other(step):
+    more = OWN.with_columns(rest=4, crowd=900, neutral=True, odds_H=2.0, odds_D=3.0, odds_A=4.0)
+    view = last_view(*[SEASON, XG, more][::step], known_before=["rest"], known_after=["crowd"])
+    assert view.matches.select("home_xg", "rest", "crowd").unique().rows() == [(1.25, 4, 900)]
+    assert not view.matches["home_shots"].has_nulls()
+    assert (view.known, view.neutral) == ({"rest": 4}, True)
+    assert view.odds("odds_H", "odds_D", "odds_A") == (2, 3, 4)
+    assert view.odds("B365H", "B365D", "B365A") == last_view(SEASON).odds("B365H", "B365D", "B365A")
+
+
+def test_a_result_waits_for_the_cells_that_it_takes_and_for_no_others():
+    late = {"available_at": pl.lit("2024-07-01T00:00Z")}
+    waiting = kind_of([SEASON, XG.with_columns(**late)], **KEYS)
+    assert set(waiting.matches["available_at"]) == {datetime(2024, 7, 1, tzinfo=UTC)}
+    alone, beside = (kind_of(d, **KEYS) for d in ([SEASON], [SEASON, OWN.with_columns(**late)]))
+    assert beside.fingerprints() == alone.fingerprints()
+
+
+def test_cells_known_only_after_the_seal_are_withheld_with_a_warning(caplog):
+    later = OWN.with_columns(time=pl.lit("20:00"), rest=4, odds_H=2.0, odds_D=3.0, odds_A=4.0)
+    view = last_view(SEASON, later, known_before=["rest"])
+    assert (view.known, view.odds("odds_H", "odds_D", "odds_A")) == ({"rest": None}, None)
+    assert view.odds("B365H", "B365D", "B365A")
+    assert "`known_before` cells: 112." in caplog.text
+
+
+@pytest.mark.parametrize(("seal", "is_on_offer"), [("1h", True), ("5d", False)])
+def test_prices_that_are_taken_keep_their_own_time(seal, is_on_offer):
+    view = last_view(SEASON.drop("HS", "AS", "HST", "AST"), XG, seal=seal)
+    alone = last_view(SEASON, seal=seal)
+    assert view.odds("B365H", "B365D", "B365A") == alone.odds("B365H", "B365D", "B365A")
+    assert bool(view.odds("B365H", "B365D", "B365A")) == is_on_offer
