@@ -148,3 +148,25 @@ def test_a_later_tie_between_two_leagues_changes_no_earlier_forecast(model):
     kind = kind_of([two, tie], start="2025-01-01", end="2025-12-31")
     view = kind.view(questions(kind)[-1])
     assert set(view.all_matches["competition"]) == {"X1", "Y1"}
+
+
+@pytest.mark.parametrize("title", [None, "Friendly", "World Cup"])
+def test_fifas_names_for_nations_are_joined_to_the_usual_ones(title, caplog):
+    usual = ["United States", "Czech Republic", "South Korea", "Ivory Coast", "Turkey", "Iran"]
+    fifas = ["USA", "Czechia", "Korea Republic", "Côte d'Ivoire", "Türkiye", "IR Iran"]
+    usual += ["China", "Cape Verde", "DR Congo", "Congo"]
+    fifas += ["China PR", "Cabo Verde", "Congo DR", "Congo"]
+    fixtures = pl.DataFrame({"date": "2026-06-01", "home": fifas[::2], "away": fifas[1::2]})
+    fixtures = fixtures.with_columns(competition=pl.lit(title, pl.String))
+    data = kind_of([league("Friendly", usual), fixtures], start="2026-06-01")
+    assert {side for q in questions(data) for side in data.view(q).sides} == set(usual)
+    assert not data.cautions(questions(data))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("new", ["USA", "Austria", "Guinea", "Atlantis"])
+def test_no_nearest_name_is_given_where_none_is_near(new):
+    known = league("Friendly", ["Russia", "Australia", "Equatorial Guinea", "Albania"])
+    fixture = pl.DataFrame({"date": ["2026-06-01"], "home": [new], "away": ["Russia"]})
+    data = kind_of([known, fixture], start="2026-06-01")
+    assert f"guesses: {new}. Add" in data.cautions(questions(data))[0]

@@ -95,8 +95,8 @@ def without_history(matches: pl.DataFrame, ids: Sequence[str]) -> list[str]:
     for place, row in enumerate(new.head(_NAMED).iter_rows(named=True)):
         earlier = debuts.filter(pl.col("first") <= row["seal"])
         others = earlier.filter(pool=row["pool"])["name"].to_list() or earlier["name"].to_list()
-        if others:
-            found[place] += f" (nearest: {names.nearest(row['name'], others)})"
+        if nearest := names.nearest(row["name"], others):
+            found[place] += f" (nearest: {nearest})"
     return [
         f"These sides have no history, so their first forecasts are guesses: {_first_few(found)}. "
         "Add their earlier matches to `data`, or join a spelling with `aliases`."

@@ -118,7 +118,7 @@ def _sides(table: Table) -> Iterator[pl.Series]:
 
 
 def _tagged(name: str, code: str) -> str:
-    return name if places.is_nation(name) else f"{name} ({places.country_code(code)})"
+    return name if places.is_listed_nation(name) else f"{name} ({places.country_code(code)})"
 
 
 def _status(table: Table) -> pl.Series:

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from foreseal.kinds.football.places import country_code, is_nation
+from foreseal.kinds.football.places import country_code, is_nation, usual_name
 from foreseal.read.headers import loose
 
 _CLUB = re.compile(r"(?i)\b(a\.?)?(f\.?c|c\.?f)\b")
@@ -48,12 +48,12 @@ _KNOWN = {
     "splisbon": "Sporting CP",
 }
 _LETTERS = str.maketrans({"ø": "o", "æ": "ae", "ł": "l", "đ": "d", "ı": "i", "y": "i", "k": "c"})
-_ALIKE = 0.85
+_ALIKE, _NEAR = 0.85, 0.8
 
 
 def bare(side: str) -> str:
-    """Return a name without its case, accents, punctuation or "FC"."""
-    return loose(_CLUB.sub("", side)) or side
+    """Return a name without its case, accents, punctuation or "FC", and a nation's usual one."""
+    return usual_name(_CLUB.sub("", side)) or side
 
 
 def untagged(side: str) -> tuple[str, str | None]:
@@ -190,8 +190,15 @@ def look_alike(one: str, other: str) -> bool:
     return _similarity(one, other) >= _ALIKE
 
 
-def nearest(side: str, others: list[str]) -> str:
-    return max(others, key=lambda other: likeness(side, other) + _similarity(side, other))
+def nearest(side: str, others: list[str]) -> str | None:
+    """Return the name that a side's is likeliest to be a form or a slip of, if any.
+
+    >>> nearest("Brich", ["Birch", "Beech"]), nearest("Austria", ["Australia"])
+    ('Birch', None)
+    """
+    possible = (other for other in others if not (is_nation(side) and is_nation(other)))
+    near = (o for o in possible if likeness(side, o) or _similarity(side, o) >= _NEAR)
+    return max(near, key=lambda o: likeness(side, o) + _similarity(side, o), default=None)
 
 
 def _similarity(one: str, other: str) -> float:

@@ -77,6 +77,23 @@ _REGIONS = [
 ]
 # The clubs of these countries play in a neighbour's leagues.
 _HOSTS = {"MCO": "FRA", "MON": "FRA", "LIE": "SUI", "CAN": "USA", "NZL": "AUS"}
+# A nation's usual English name, then FIFA's and others.
+_NATIONS = """United States,USA,United States of America;South Korea,Korea Republic,Republic of Korea;
+North Korea,Korea DPR,DPR Korea;Czech Republic,Czechia;Ivory Coast,Côte d'Ivoire;Turkey,Türkiye;
+Iran,IR Iran;China,China PR;Cape Verde,Cabo Verde,Cape Verde Islands;Taiwan,Chinese Taipei;
+DR Congo,Congo DR,Democratic Republic of the Congo;Congo,Republic of the Congo;
+Republic of Ireland,Ireland,Rep. of Ireland;Netherlands,Holland;Kyrgyzstan,Kyrgyz Republic;
+North Macedonia,Macedonia,FYR Macedonia;Eswatini,Swaziland;Brunei,Brunei Darussalam;
+Bosnia and Herzegovina,Bosnia-Herzegovina;Gambia,The Gambia;Hong Kong,Hong Kong China;Macau,Macao;
+Timor-Leste,East Timor;United Arab Emirates,UAE;Trinidad and Tobago,Trinidad & Tobago;
+Antigua and Barbuda,Antigua & Barbuda;Saint Kitts and Nevis,St Kitts and Nevis,St Kitts & Nevis;
+Saint Lucia,St Lucia;Saint Vincent and the Grenadines,St Vincent and the Grenadines;
+United States Virgin Islands,US Virgin Islands;Myanmar,Burma"""
+_USUAL = {
+    loose(name): loose(names.split(",")[0])
+    for names in _NATIONS.split(";")
+    for name in names.split(",")
+}
 _CODE = re.compile(r"(?<![a-z])([a-z]{2,4})\.(?:\d|cup\b|[ce]?l\b)|\b(mls)\b")
 
 
@@ -116,7 +133,21 @@ def country_code(written: str) -> str:
     return _HOSTS.get(code, code)
 
 
+def usual_name(name: str) -> str:
+    """Return a name without case or punctuation, and a nation's in its usual English form.
+
+    >>> usual_name("Korea Republic"), usual_name("Real Madrid")
+    ('southkorea', 'realmadrid')
+    """
+    return _USUAL.get(loose(name), loose(name))
+
+
 def is_nation(name: str) -> bool:
+    return loose(name) in _USUAL or is_listed_nation(name)
+
+
+def is_listed_nation(name: str) -> bool:
+    """Only these lose FBref's flag. Questions' ids hold the others', so the list must not grow."""
     return loose(name) in _nations()
 
 
