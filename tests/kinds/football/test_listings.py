@@ -59,3 +59,15 @@ def test_prices_that_are_taken_keep_their_own_time(seal, is_on_offer):
     alone = last_view(SEASON, seal=seal)
     assert view.odds("B365H", "B365D", "B365A") == alone.odds("B365H", "B365D", "B365A")
     assert bool(view.odds("B365H", "B365D", "B365A")) == is_on_offer
+
+
+def test_the_legs_of_a_final_are_not_on_neutral_ground():
+    finals = [
+        ("2022-06-28", "Alder", "Birch"),
+        ("2022-07-05", "Birch", "Alder"),
+        ("2023-06-28", "Alder", "Birch"),
+        ("2024-06-28", "Birch", "Alder"),
+    ]
+    table = pl.DataFrame(finals, ["date", "team1", "team2"], orient="row")
+    data = kind_of(table.with_columns(round=pl.lit("Final"), score=pl.lit("1-0")))
+    assert data.matches["neutral"].to_list() == [False, False, True, True]

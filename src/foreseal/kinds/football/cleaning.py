@@ -25,6 +25,7 @@ from foreseal.read.headers import loose
 GOALS = ("home_goals", "away_goals")
 _FIRST_YEAR = 1860
 _MOST_GOALS = 40
+_BETWEEN_LEGS = timedelta(days=60)
 _PAIRING = ["competition", "season", *ROLES]
 _UNUSABLE = {
     "a row of units, totals or notes": pl.col("aside"),
@@ -68,7 +69,7 @@ def clean(rows: pl.DataFrame, settings: FootballSettings) -> CleanMatches:
     rows, joins = _with_names(_with_scores(rows), settings)
     differs = (pl.col(goals).min().over("id") != pl.col(goals).max().over("id") for goals in GOALS)
     conflict = _first_reason({"its listings give different scores": pl.any_horizontal(differs)})
-    rows = _with_schedule(rows, settings).with_columns(
+    rows = _with_schedule(_with_finals(rows), settings).with_columns(
         why=pl.coalesce("why", conflict),
         # The fullest of a match's listings stands for it.
         fullness=pl.sum_horizontal(pl.col(TALLY_COLUMNS).is_not_null()) * 2 + pl.col("timed"),
@@ -144,6 +145,16 @@ def _with_scores(rows: pl.DataFrame) -> pl.DataFrame:
         "the result contradicts the score": stated.is_in(["H", "D", "A"]) & (stated != result()),
     }
     return rows.with_columns(why=_first_reason(reasons))
+
+
+def _with_finals(rows: pl.DataFrame) -> pl.DataFrame:
+    """A final is on neutral ground, unless each side hosts a leg."""
+    finals = rows.filter("final").select("index", "competition", "day", *ROLES)
+    returns = finals.select("competition", home="away", away="home", other_day="day")
+    legs = finals.join(returns, ["competition", *ROLES])
+    legs = legs.filter((pl.col("day") - pl.col("other_day")).abs() < _BETWEEN_LEGS)
+    is_single = pl.col("final") & ~pl.col("index").is_in(legs["index"].implode())
+    return rows.with_columns(pl.col("neutral").fill_null(is_single))
 
 
 def _with_schedule(rows: pl.DataFrame, settings: FootballSettings) -> pl.DataFrame:

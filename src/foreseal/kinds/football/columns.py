@@ -101,7 +101,7 @@ def labels_of(table: Table, usual: Mapping[str, str]) -> Iterator[pl.Series]:
     elif _FINALS.match(usual.get("competition", "")):
         yield pl.repeat(True, len(table), eager=True).alias("neutral")
     elif table.find("team1") and (header := table.find("round")):
-        yield table.text(header).str.contains(r"(?i)(^|, )final$").alias("neutral")
+        yield table.text(header).str.contains(r"(?i)(^|, )final$").alias("final")
     elif header := table.find("venue"):
         yield table.text(header).str.contains(r"(?i)\(neutral site\)").alias("neutral")
     if table.find(*HEADERS["status"]) or table.find(*HEADERS["notes"]):

@@ -52,7 +52,7 @@ _SEASON = re.compile(r"\s*(\d{4}(?:[/-]\d\d)?)$")
 _OPTIONAL = pl.Schema(
     dict.fromkeys(TALLY_COLUMNS, pl.Float64)
     | dict.fromkeys((*LABELS, "status"), pl.String)
-    | dict.fromkeys(("neutral", "extended", "aside"), pl.Boolean)
+    | dict.fromkeys(("neutral", "final", "extended", "aside"), pl.Boolean)
     | dict.fromkeys(("available_at", "priced_at"), TIME)
     | {"clock": pl.Duration("us")}
 )
