@@ -368,3 +368,32 @@ def test_a_trillion_is_rescaled_however_it_is_written(now):
 def test_not_every_t_is_a_trillion():
     text = "Sales in 3T of a {} T-shirt, 5 t in all, or {} for two"
     assert mask(text.format("$10", "$15")) == text.format(100, 150)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Will cases exceed 2000 by 2025?", "Will cases exceed 2000 by [next year]?"),
+        ("Will cases in 2024 top 2000?", "Will cases in [this year] top 2000?"),
+        ("Will the death toll be at least 1950?", "Will the death toll be at least 1950?"),
+        ("There were 2026 cases", "There were 2026 cases"),
+        ("Will the Russell 2000 rise?", "Will the Russell 2000 rise?"),
+        ("Russell 2000's fall in 2000", "Russell 2000's fall in [24 years ago]"),
+        ("Will the Russell 2000 close above 2000?", "Will the Russell 2000 close above 100?"),
+        ("Will gold exceed 2000? It is at 1980.", "Will gold exceed 100? It is at 99."),
+        ("Will gold close between 2000 and 2020?", "Will gold close between 100 and 101?"),
+        ("Will deaths in 2024 exceed 2023?", "Will deaths in [this year] exceed [last year]?"),
+        ("Will deaths exceed 1918?", "Will deaths exceed [106 years ago]?"),
+        ("Did 2001 deaths exceed 2000?", "Did [23 years ago] deaths exceed [24 years ago]?"),
+        ("Will cases exceed 2000 levels?", "Will cases exceed [24 years ago] levels?"),
+        ("Will deaths rise until at least 2050?", "Will deaths rise until at least [in 26 years]?"),
+        ("Will the treaty reach 2050?", "Will the treaty reach [in 26 years]?"),
+        (
+            "Will it close between 2025 and 2026?",
+            "Will it close between [next year] and [in 2 years]?",
+        ),
+        ("Sydney 2000 and Euro 2024", "Sydney [24 years ago] and Euro [this year]"),
+    ],
+)
+def test_a_threshold_or_a_name_is_no_year_but_no_year_shows(text, masked):
+    assert in_study(text) == [masked]

@@ -55,7 +55,7 @@ _LEADS_TO_LEVEL = re.compile(
     r"precio|pre[cç]o|consenso|cierre|fechamento|es|era|fue|foi|é|"
     r"(?:price|close|consensus|estimate|level|target|eps|revenue|sales|precio|pre[cç]o|consenso"
     r"|encima|debajo|acima|abaixo) (?:of|de)|(?:cerr|fech|cotiz)\w+ (?:en|em|a))"
-    r"|(?P<weak>\b(?:of|to|from|and|de|a|en|em|para))) ?-?\Z"
+    r"|(?P<weak>\b(?:of|to|from|and|de|a|en|em|para|(?:close|trade|settle)[sd]? between))) ?-?\Z"
 )
 # ForecastBench's value at the freeze is a market's probability, or else a level.
 _LEADS_TO_CHANCE = re.compile(
@@ -82,7 +82,20 @@ _NOT_A_NOUN = re.compile(
 )
 _LEADS_TO_COUNT = re.compile(r"\b(?:ha[sd]|have|with|about|some|nearly|cuts?|hires?) \Z", re.I)
 _LEADS_TO_AMOUNT = re.compile(
-    r"\b(?:(?:more|fewer|less|longer|taller) than|at (?:least|most)|exceeds?) \Z", re.I
+    r"\b(?:(?:more|fewer|less|longer|taller) than|at (?:least|most)|exceeds?|there (?:are|were))"
+    r" \Z",
+    re.I,
+)
+# The weak ones lead to a year too: "until at least 2050", "live to reach 2100".
+_LEADS_TO_THRESHOLD = re.compile(
+    r"(?:\b(?:exceed\w*|above|below|(?:more|fewer|less) than|(?:close|trade|settle)[sd]? between)"
+    r"|[<>≤≥]=?|\b(?P<weak>over|under|reach(?:es)?|hits?|tops?|(?:sur)?pass(?:es)?"
+    r"|(?:be|is|are|total) at (?:least|most))) ?\Z",
+    re.I,
+)
+_NAMED_BY_NUMBER = re.compile(
+    r"(?:(?:russell|csi|forbes global|mirage|windows) 2000|cyberpunk 2077|blade runner 2049)\Z",
+    re.I,
 )
 # What a year hardly qualifies, as it does in "more than 2019 profits".
 _THINGS = re.compile(
@@ -90,6 +103,7 @@ _THINGS = re.compile(
     r"|follower|subscriber|member|soldier|troop|store|tweet|post|star|word|page)s\b"
     r"| (?:people|feet|fatalities|times)\b"
 )
+_TALLY = re.compile(rf"{_THINGS.pattern}| (?:number of|count|toll|score|rating|elo)\b", re.I)
 _ENDS_DISTANCE = re.compile(r" (?:days|months)(?: ago)?\]")
 _LATIN = re.compile(r"R\$|\b(?:de|del|el|los|las|que|en|em|da|uma|una|por|para|foi|fue)\b")
 _BARE_YEAR = re.compile(r"(?:19|20)\d\d")
@@ -98,6 +112,7 @@ _PLAIN = re.compile(r"\d+(?:\.\d\d?)?")
 _MARK = re.compile(r"([.,])")
 # Levels further apart than this, such as a share price and a year's sales, get a scale each.
 _ONE_SCALE = 1000
+_ROUND, _YEARS_AT_HAND = 50, 5
 
 
 class Role(Enum):
@@ -143,6 +158,14 @@ class Levels:
         """`found` is in the text's shape."""
         written = text[found.start() : found.end()]
         is_year = _BARE_YEAR.fullmatch(written)
+        if is_year and _NAMED_BY_NUMBER.search(text, max(found.start() - 14, 0), found.end()):
+            return None
+        if is_year and (lead := self._threshold_lead(text, found)):
+            if _TALLY.search(" " + text[: found.start()]):
+                is_year = None
+            elif not lead["weak"]:
+                # It may be a price, so this text is about prices.
+                role, self._unread = Role.LEVEL, None
         if role is Role.DOUBTFUL:
             number = int(written)
             is_large = self._is_near(number, 1.25) if is_year else number > 12
@@ -152,11 +175,24 @@ class Levels:
             role = Role.LEVEL if is_near or ("." in written and not self._bases) else Role.OTHER
         elif role is Role.LEVEL and found["size"] and self._is_near(_amount(text, found), 2):
             # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
-            role = Role.MONEY if _NOT_A_NOUN.match(text, found.end()) else role
+            is_alone = "-" not in written and _NOT_A_NOUN.match(text, found.end())
+            role = Role.MONEY if is_alone else role
         is_level = role is Role.MONEY or (role is Role.LEVEL and self._talks_of_prices())
         if is_level and (amount := _amount(text, found)):
             return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
         return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
+
+    def _threshold_lead(self, text: str, found: re.Match[str]) -> re.Match[str] | None:
+        """Only a round number far from the years at hand is none: 2024 may well "exceed 2023"."""
+        start, end = found.span()
+        number = int(text[start:end])
+        if number % _ROUND or not _NOT_A_NOUN.match(text, end) or text[end : end + 1] in ("'", "’"):
+            return None
+        years = [int(each) for each in _BARE_YEAR.findall(text, 0, start)]
+        years += [self.calendar.today.year] if self.calendar.today else []
+        if any(abs(year - number) <= _YEARS_AT_HAND for year in years):
+            return None
+        return _LEADS_TO_THRESHOLD.search(text, max(start - 20, 0), start)
 
     def _is_near(self, amount: float | None, factor: float) -> bool:
         return any(1 / factor < (amount or 0) / base < factor for base in self._bases)
