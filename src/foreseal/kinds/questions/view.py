@@ -122,7 +122,7 @@ class QuestionView(View):
         asks_amount = self._type and (not labels or re.search(r"\d", "".join(labels)))
         disguise = Disguise(self._masker, day, rescale=not asks_amount)
         text = disguise.hide(self._own[0], day, ahead=True)
-        options = [disguise.hide(label, day, ahead=True) for label in labels]
+        options = disguise.hide_options(labels, day, self._own[0]) if labels else []
         context = [disguise.hide(line, day) for line in self._own[1:]]
         if disguise.calendar.is_coarse:
             context.insert(0, disguise.calendar.position())

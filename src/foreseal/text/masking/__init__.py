@@ -11,7 +11,7 @@ from typing import Any
 
 from foreseal.text.entities import Entities
 from foreseal.text.masking.companies import Companies
-from foreseal.text.masking.dates import Calendar
+from foreseal.text.masking.dates import Calendar, starts_with_month
 from foreseal.text.masking.levels import Levels
 from foreseal.text.vocabulary import ABBREVIATIONS, SHARED_NAMES, fold, known_words
 
@@ -26,6 +26,22 @@ _CLUE = re.compile(
 _LINK = re.compile(r"https?://\S+")
 _WEEKDAY = re.compile(r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day")
 _EVENTS = ("coronavirus", "covid", "pandemic", "pandemia", "lockdown", "brexit")
+_BAND = re.compile(
+    r"(?:under |over |above |below |between |\w+ than |at (?:least|most) |[<>≤≥]=? ?)?\d[\d,]*"
+    r"(?:(?: ?[-–] ?| to | and )\d[\d,]{2,}|\+| (?:or|and) (?:more|less|fewer|above|below))?",
+    re.I,
+)
+_NO_YEARS = re.compile(
+    r"under|over|above|below|more|less|fewer|,|(?<!\d)(?!(?:1[89]|2[01])\d\d\b)\d{3}", re.I
+)
+_ASKS_TIME = re.compile(
+    r"(?:\A|by )when\b|\b(?:what|which) (?:\w+ )?(?:month|year|decade|season|period|date)s?\b", re.I
+)
+_ASKS_AMOUNT = re.compile(
+    r"\bhow (?:many(?! years)|much|high|low)\b|\bwhere will .{1,60} (?:close|trade|settle)\b"
+    r"|\bwhat will .{1,60} (?:price|close|level)\b",
+    re.I,
+)
 
 
 class Masker:
@@ -74,11 +90,33 @@ class Disguise:
         nameless = "".join([*pieces, text[at:]]) if pieces else text
         return self.levels.hide(self.calendar.hide(nameless, written, ahead=ahead))
 
+    def hide_options(self, options: Sequence[str], day: date, question: str = "") -> list[str]:
+        """The question and the other options say whether "May" is a month and "2020" a year."""
+        bands = _bands(options, question)
+        months = [option for option in options if starts_with_month(option)]
+        if len(months) == 1 and not _ASKS_TIME.search(question):
+            months = []
+        shown = []
+        for option in options:
+            # After "in", a month is sure to be read as one.
+            lead = "in " * (option in months)
+            hidden = option if option in bands else self.hide(lead + option, day, ahead=True)
+            shown.append(hidden.removeprefix(lead))
+        return shown
+
     def __copy__(self) -> "Disguise":
         """A copy goes on from here, and leaves this one as it is."""
         other = Disguise(self.masker, self.calendar.today)
         other.levels, other.placeholders = copy(self.levels), dict(self.placeholders)
         return other
+
+
+def _bands(options: Sequence[str], question: str) -> list[str]:
+    """Return the options that are amounts, such as "2000-2020" beside "under 2000"."""
+    bands = [option for option in options if _BAND.fullmatch(option)]
+    if not bands or _ASKS_TIME.search(question):
+        return []
+    return bands if _ASKS_AMOUNT.search(question) or any(map(_NO_YEARS.search, bands)) else []
 
 
 def clues(masked: str) -> list[str]:

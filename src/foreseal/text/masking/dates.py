@@ -143,6 +143,7 @@ _YEAR_FOLLOWS = re.compile(
     re.I,
 )
 _WORDED = re.compile(f"{_IN_WORDS}|{_WITH_MONTH}", re.I)
+_OPENING_MONTH = re.compile(rf"(?:{_MONTH})(?:\.?\Z| ?[-–/,\d]| (?:or|and|to|o|ou)\b)", re.I)
 _DATE_WORDS = Words([*MONTHS, "nineteen", "twenty", "two thousand", "dos mil", "dois mil", "mil"])
 _MONTHS_IN = {"month": 1, "quarter": 3, "half-year": 6, "year": 12, "decade": 120}
 _NEAR = {-1: "last", 0: "this", 1: "next"}
@@ -267,6 +268,11 @@ class Calendar:
         if not day:
             return self._period(year, month, "month")
         return _LISTED_DAY.sub(lambda each: self._day(year, month, int(each[1])) or _HIDDEN, days)
+
+
+def starts_with_month(text: str) -> bool:
+    """As "May or later" does, but not "May Smith" or "May resigns"."""
+    return bool(_OPENING_MONTH.match(text))
 
 
 @lru_cache(TEXTS_REMEMBERED)

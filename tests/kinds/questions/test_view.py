@@ -1,0 +1,43 @@
+"""A masked question can still be answered."""
+
+import polars as pl
+import pytest
+
+import foreseal
+
+
+def shown(text, options=None, *, kind=None, background=None, **settings):
+    kind = kind or ("multiple_choice" if options else "binary")
+    outcome = options.split("|")[0] if options else "1"
+    row = {"question": "q", "text": text, "type": kind, "options": options, "outcome": outcome}
+    row |= {"background": background, "asked_at": "2024-01-10", "resolved_at": "2024-12-01"}
+    views = []
+
+    def answer(question, view):
+        views.append(view)
+        count = len(view.options)
+        return [1 / count] * count if count else 0.5
+
+    bank = pl.DataFrame([row])
+    foreseal.run(foreseal.Study(kind="questions", data=bank, forecasters={"f": answer}, **settings))
+    return views[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "masked"),
+    [
+        ("First cut?", "March|May|June", "[in 2 months]|[in 4 months]|[in 5 months]"),
+        ("First cut?", "Jan|Mar|May or later", "[this month]|[in 2 months]|[in 4 months] or later"),
+        ("When is the first cut?", "March|Never", "[in 2 months]|Never"),
+        ("Who wins?", "May|Corbyn|Jan Smith", None),
+        ("Gold?", "under 2000|2000-2020|2020-2050|over 2050", None),
+        ("Gold?", "1500-2000|2000 to 2020|2021", None),
+        ("Where will gold close?", "2000-2020|2020-2040", None),
+        ("How many cases?", "1990|2000+|None in 2024", "1990|2000+|None in [this year]"),
+        ("Highest price?", "2024|2025-2026", "[this year]|[next year] to [in 2 years]"),
+        ("In which year?", "2024|2025 or more", "[this year]|[next year] or more"),
+    ],
+)
+def test_options_are_read_together(text, options, masked):
+    got = shown(text, options).options
+    assert got == (masked or options).split("|")
