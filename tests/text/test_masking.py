@@ -397,3 +397,41 @@ def test_not_every_t_is_a_trillion():
 )
 def test_a_threshold_or_a_name_is_no_year_but_no_year_shows(text, masked):
     assert in_study(text) == [masked]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Will an infrastructure disaster costing >$1B in a G20 country happen?",
+        "Will the US minimum wage be at least $15?",
+        "Will Ohio's minimum wage be between 12 dollars and 15 dollars?",
+        "Will Hurricane Milton cause $50 billion in damage?",
+        "Will Congress pass $60B of aid for Ukraine?",
+        "Will the trade deficit pass $1T?",
+    ],
+)
+def test_a_public_sum_with_nothing_to_compare_it_to_stays(text):
+    assert in_study(text, "See the rules.") == [text, "See the rules."]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Will the disaster cost Boeing $5B?"],
+        ["Will the disaster cost $5B?", "Boeing is liable."],
+        ["Will Acme get $5B in federal aid?"],
+        ["Will a hurricane push oil above $90?"],
+        ["Will the stimulus lift the index above $90?"],
+        ["Will POPCAT reach $1b first?"],
+        ["Will it cost $5?"],
+        ["U.S. deficit surges to $864 billion"],
+    ],
+)
+def test_a_sum_is_hidden_where_it_may_be_a_price_or_a_companys_or_is_news(texts):
+    assert re.findall(r"\$?\d+", in_study(*texts)[0]) == ["100"]
+
+
+def test_a_public_sum_is_rescaled_if_a_fact_gives_it_a_ratio():
+    question = "Will the minimum wage be $15?"
+    assert in_study(question, "It is $7.50.") == ["Will the minimum wage be 100?", "It is 50."]
+    assert in_study(question, "$15.00 counts.") == [question, "$15.00 counts."]

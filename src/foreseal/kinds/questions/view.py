@@ -43,6 +43,7 @@ class QuestionView(View):
         self._counts, self._day, self._type = counts, item.asked_at.date(), item.type
         self._masker, self._is_masked, self._documents = masker, masked, documents
         self._archive, self.can_search, self.may_abstain = archive, bool(archive), item.may_abstain
+        self._has_company = bool(item.company or item.ticker)
         own = [item.text, item.background] if item.background else [item.text]
         for name, value in item.known.items():
             if value is not None and name not in unshown:
@@ -121,6 +122,8 @@ class QuestionView(View):
         # An answer that is an amount must be in the units of the outcome.
         asks_amount = self._type and (not labels or re.search(r"\d", "".join(labels)))
         disguise = Disguise(self._masker, day, rescale=not asks_amount)
+        if not self._has_company:
+            disguise.expect(self._own[0], self._own[1:], day)
         text = disguise.hide(self._own[0], day, ahead=True)
         options = disguise.hide_options(labels, day, self._own[0]) if labels else []
         context = [disguise.hide(line, day) for line in self._own[1:]]

@@ -12,7 +12,7 @@ from typing import Any
 from foreseal.text.entities import Entities
 from foreseal.text.masking.companies import Companies
 from foreseal.text.masking.dates import Calendar, starts_with_month
-from foreseal.text.masking.levels import Levels
+from foreseal.text.masking.levels import Levels, public_thresholds
 from foreseal.text.vocabulary import ABBREVIATIONS, SHARED_NAMES, fold, known_words
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff]")
@@ -26,6 +26,8 @@ _CLUE = re.compile(
 _LINK = re.compile(r"https?://\S+")
 _WEEKDAY = re.compile(r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day")
 _EVENTS = ("coronavirus", "covid", "pandemic", "pandemia", "lockdown", "brexit")
+# A quick scan, since most questions of a large bank have no money in them.
+_CURRENCY = re.compile(r"[$€£¥]|dollar|dólar|euro|pound|peso|reais|yen|yuan|USD|EUR|GBP")
 _BAND = re.compile(
     r"(?:under |over |above |below |between |\w+ than |at (?:least|most) |[<>≤≥]=? ?)?\d[\d,]*"
     r"(?:(?: ?[-–] ?| to | and )\d[\d,]{2,}|\+| (?:or|and) (?:more|less|fewer|above|below))?",
@@ -57,6 +59,8 @@ class Masker:
     def mask(self, texts: Sequence[str], day: date | None, *, relative: bool = False) -> list[str]:
         """Mask the texts of one question. With `relative`, dates become distances from `day`."""
         disguise = Disguise(self, day if relative else None)
+        if texts and "?" in texts[0]:
+            disguise.expect(texts[0], texts[1:], day)
         return [disguise.hide(text, day) for text in texts]
 
     def named(self, text: str, day: date | None) -> list[str]:
@@ -75,6 +79,13 @@ class Disguise:
         self.levels = Levels(self.calendar, rescale=rescale)
         # By entity.
         self.placeholders: dict[str, str] = {}
+
+    def expect(self, question: str, facts: Sequence[str], day: date | None) -> None:
+        """Let a threshold keep its units where 100 would mean nothing, and it hints at no price."""
+        if _CURRENCY.search(question):
+            kept = public_thresholds(Calendar(None).hide(_tidied(question)), facts)
+            if kept and not any(self.masker.named(text, day) for text in (question, *facts)):
+                self.levels.kept = kept
 
     def hide(self, text: str, written: date | None, *, ahead: bool = False) -> str:
         """Tickers are read as of the day when the text was `written`. A question looks `ahead`."""

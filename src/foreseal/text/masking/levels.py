@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -14,6 +15,7 @@ from foreseal.text.masking.scanning import (
     replaced,
     shape_of,
 )
+from foreseal.text.masking.subjects import is_about_public_sums
 from foreseal.text.vocabulary import fold, word_set
 
 _SIZES = {
@@ -133,6 +135,8 @@ class Levels:
     def __init__(self, calendar: Calendar, *, rescale: bool = True) -> None:
         self.calendar, self.rescale = calendar, rescale
         self._bases: tuple[float, ...] = ()
+        # The question's thresholds that keep their units.
+        self.kept: frozenset[float] = frozenset()
         # The texts so far that are not yet known to talk of prices, or None once one does.
         self._unread: tuple[str, ...] | None = ()
 
@@ -179,8 +183,14 @@ class Levels:
             role = Role.MONEY if is_alone else role
         is_level = role is Role.MONEY or (role is Role.LEVEL and self._talks_of_prices())
         if is_level and (amount := _amount(text, found)):
+            if self.kept and self._keeps(amount, text):
+                return None
             return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
         return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
+
+    def _keeps(self, amount: float, text: str) -> bool:
+        """News of another public sum keeps its units too, to be compared with the threshold."""
+        return "[company_" not in text and (amount in self.kept or is_about_public_sums(text))
 
     def _threshold_lead(self, text: str, found: re.Match[str]) -> re.Match[str] | None:
         """Only a round number far from the years at hand is none: 2024 may well "exceed 2023"."""
@@ -207,6 +217,24 @@ class Levels:
         level = 100 * amount / base
         places = 2 if level >= 10 else 3 - math.floor(math.log10(level))
         return f"{level:.{places}f}".rstrip("0").rstrip(".")
+
+
+def public_thresholds(question: str, facts: Sequence[str]) -> frozenset[float]:
+    """Return a question's public sums, unless a fact gives them a ratio to keep instead."""
+    sums = _levels(question, Role.MONEY)
+    if not sums or not is_about_public_sums(question):
+        return frozenset()
+    others = {each for fact in facts for each in _levels(fact, Role.MONEY, Role.LEVEL)} - sums
+    compared = any(1 / _ONE_SCALE < other / each < _ONE_SCALE for other in others for each in sums)
+    return frozenset() if compared else sums
+
+
+def _levels(text: str, *roles: Role) -> frozenset[float]:
+    """Return the amounts that this text alone would have rescaled."""
+    shape = shape_of(text)
+    levels = [(found, role) for found, role in _numbers(shape) if role in roles]
+    sure = (found for found, role in levels if role is Role.MONEY or _has_price_talk(shape))
+    return frozenset(filter(None, (_amount(text, found) for found in sure)))
 
 
 @lru_cache(TEXTS_REMEMBERED)
