@@ -49,3 +49,19 @@ def test_news_keeps_its_units_beside_a_public_threshold_unless_it_is_a_companys(
     view = shown("Will a disaster cost $1B?", context=str(news))
     assert view.text == "Will a disaster cost $1B?"
     assert set(view.context) == {"[2 days ago]: Disaster cost $2B", "[1 day ago]: Acme earned 100"}
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "is_told"),
+    [
+        ("In what year will humans land on Mars?", "numeric", True),
+        ("When will humans land on Mars?", "numeric", True),
+        ("When will it land, in days from now?", "numeric", False),
+        ("When it lands, how many will watch?", "numeric", False),
+        ("What year-on-year growth will there be?", "numeric", False),
+        ("How many will land this year?", "numeric", False),
+        ("Will NASA say in what year it lands?", "binary", False),
+    ],
+)
+def test_only_a_question_answered_with_a_year_is_told_this_one(text, kind, is_told):
+    assert shown(text, kind=kind).context == ["[this year] is 2024."] * is_told

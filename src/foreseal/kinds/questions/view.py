@@ -15,6 +15,11 @@ from foreseal.text.masking import Disguise, Masker
 
 MOST_RESULTS, _LONGEST_QUERY, _LONGEST_RESULT = 100, 2000, 2000
 _PLACEHOLDER = re.compile(r"\[?(company_[a-z]+)\]?", re.I)
+_ASKS_YEAR = re.compile(
+    r"\b(?:what|which|qu[eé]|qual) (?:calendar |fiscal |is the |will be the )?(?:year|a[nñ]o)\b(?!-)"
+    r"|\A(?:by )?when\b(?!.*\b(?:how (?:many|much)|what|days|weeks|months)\b)",
+    re.I,
+)
 # The text, the options, the context, and the masking that they came to.
 _Words = tuple[str, Sequence[str], Sequence[str], Disguise | None]
 
@@ -129,6 +134,8 @@ class QuestionView(View):
         context = [disguise.hide(line, day) for line in self._own[1:]]
         if disguise.calendar.is_coarse:
             context.insert(0, disguise.calendar.position())
+        if self._type and not labels and _ASKS_YEAR.search(self._own[0]):
+            context.insert(0, f"[this year] is {day.year}.")
         context += [self._line(document, disguise) for document in self._documents]
         if len(set(options)) < len(options):
             options = [f"{option} ({number})" for number, option in enumerate(options, 1)]
