@@ -45,7 +45,7 @@ def test_options_are_read_together(text, options, masked):
 
 def test_news_keeps_its_units_beside_a_public_threshold_unless_it_is_a_companys(tmp_path):
     news = tmp_path / "news.csv"
-    news.write_text("date,text\n2024-01-08,Disaster cost $2B\n2024-01-09,Acme earned $3B\n")
+    news.write_text("date,text\n2024-01-08,Disaster cost $2B\n2024-01-09,Acme earned $1B\n")
     view = shown("Will a disaster cost $1B?", context=str(news))
     assert view.text == "Will a disaster cost $1B?"
     assert set(view.context) == {"[2 days ago]: Disaster cost $2B", "[1 day ago]: Acme earned 100"}

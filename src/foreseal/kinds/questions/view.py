@@ -16,7 +16,8 @@ from foreseal.text.masking import Disguise, Masker
 MOST_RESULTS, _LONGEST_QUERY, _LONGEST_RESULT = 100, 2000, 2000
 _PLACEHOLDER = re.compile(r"\[?(company_[a-z]+)\]?", re.I)
 _ASKS_YEAR = re.compile(
-    r"\b(?:what|which|qu[eé]|qual) (?:calendar |fiscal |is the |will be the )?(?:year|a[nñ]o)\b(?!-)"
+    r"\b(?:what|which|qu[eé]|qual) (?:calendar |fiscal |is the |will be the )?"
+    r"(?:year|a[nñ]o)\b(?!-)"
     r"|\A(?:by )?when\b(?!.*\b(?:how (?:many|much)|what|days|weeks|months)\b)",
     re.I,
 )
@@ -136,6 +137,7 @@ class QuestionView(View):
             context.insert(0, disguise.calendar.position())
         if self._type and not labels and _ASKS_YEAR.search(self._own[0]):
             context.insert(0, f"[this year] is {day.year}.")
+        disguise.levels.reads_news = True
         context += [self._line(document, disguise) for document in self._documents]
         if len(set(options)) < len(options):
             options = [f"{option} ({number})" for number, option in enumerate(options, 1)]

@@ -137,6 +137,8 @@ class Levels:
         self._bases: tuple[float, ...] = ()
         # The question's thresholds that keep their units.
         self.kept: frozenset[float] = frozenset()
+        # In news, the same amount may be some company's.
+        self.reads_news = False
         # The texts so far that are not yet known to talk of prices, or None once one does.
         self._unread: tuple[str, ...] | None = ()
 
@@ -190,7 +192,8 @@ class Levels:
 
     def _keeps(self, amount: float, text: str) -> bool:
         """News of another public sum keeps its units too, to be compared with the threshold."""
-        return "[company_" not in text and (amount in self.kept or is_about_public_sums(text))
+        is_threshold = amount in self.kept and not self.reads_news
+        return is_threshold or ("[company_" not in text and is_about_public_sums(text))
 
     def _threshold_lead(self, text: str, found: re.Match[str]) -> re.Match[str] | None:
         """Only a round number far from the years at hand is none: 2024 may well "exceed 2023"."""
