@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from copy import copy
 from datetime import date
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from string import ascii_lowercase
 from typing import Any
 
@@ -13,6 +13,7 @@ from foreseal.text.entities import Entities
 from foreseal.text.masking.companies import Companies
 from foreseal.text.masking.dates import Calendar, starts_with_month
 from foreseal.text.masking.levels import Levels, public_thresholds
+from foreseal.text.masking.subjects import has_public_word
 from foreseal.text.vocabulary import ABBREVIATIONS, SHARED_NAMES, fold, known_words
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff]")
@@ -26,8 +27,6 @@ _CLUE = re.compile(
 _LINK = re.compile(r"https?://\S+")
 _WEEKDAY = re.compile(r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day")
 _EVENTS = ("coronavirus", "covid", "pandemic", "pandemia", "lockdown", "brexit")
-# A quick scan, since most questions of a large bank have no money in them.
-_CURRENCY = re.compile(r"[$€£¥]|dollar|dólar|euro|pound|peso|reais|yen|yuan|USD|EUR|GBP")
 _BAND = re.compile(
     r"(?:under |over |above |below |between |\w+ than |at (?:least|most) |[<>≤≥]=? ?)?\d[\d,]*"
     r"(?:(?: ?[-–] ?| to | and )\d[\d,]{2,}|\+| (?:or|and) (?:more|less|fewer|above|below))?",
@@ -82,10 +81,7 @@ class Disguise:
 
     def expect(self, question: str, facts: Sequence[str], day: date | None) -> None:
         """Let a threshold keep its units where 100 would mean nothing, and it hints at no price."""
-        if _CURRENCY.search(question):
-            kept = public_thresholds(Calendar(None).hide(_tidied(question)), facts)
-            if kept and not any(self.masker.named(text, day) for text in (question, *facts)):
-                self.levels.kept = kept
+        self.levels.find_kept = partial(_kept, self.masker, question, facts, day)
 
     def hide(self, text: str, written: date | None, *, ahead: bool = False) -> str:
         """Tickers are read as of the day when the text was `written`. A question looks `ahead`."""
@@ -120,6 +116,14 @@ class Disguise:
         other = Disguise(self.masker, self.calendar.today)
         other.levels, other.placeholders = copy(self.levels), dict(self.placeholders)
         return other
+
+
+def _kept(
+    masker: Masker, question: str, facts: Sequence[str], day: date | None
+) -> frozenset[float]:
+    if not has_public_word(question) or any(masker.named(text, day) for text in (question, *facts)):
+        return frozenset()
+    return public_thresholds(Calendar(None).hide(_tidied(question)), facts)
 
 
 def _bands(options: Sequence[str], question: str) -> list[str]:

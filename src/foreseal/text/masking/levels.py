@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -135,8 +135,9 @@ class Levels:
     def __init__(self, calendar: Calendar, *, rescale: bool = True) -> None:
         self.calendar, self.rescale = calendar, rescale
         self._bases: tuple[float, ...] = ()
-        # The question's thresholds that keep their units.
-        self.kept: frozenset[float] = frozenset()
+        # Gives the thresholds that keep their units. Most questions have no money, so it waits.
+        self.find_kept: Callable[[], frozenset[float]] = frozenset
+        self._kept: frozenset[float] | None = None
         # In news, the same amount may be some company's.
         self.reads_news = False
         # The texts so far that are not yet known to talk of prices, or None once one does.
@@ -185,14 +186,18 @@ class Levels:
             role = Role.MONEY if is_alone else role
         is_level = role is Role.MONEY or (role is Role.LEVEL and self._talks_of_prices())
         if is_level and (amount := _amount(text, found)):
-            if self.kept and self._keeps(amount, text):
+            if role is Role.MONEY and self._keeps(amount, text):
                 return None
             return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
         return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
 
     def _keeps(self, amount: float, text: str) -> bool:
         """News of another public sum keeps its units too, to be compared with the threshold."""
-        is_threshold = amount in self.kept and not self.reads_news
+        if self._kept is None:
+            self._kept = self.find_kept()
+        if not self._kept:
+            return False
+        is_threshold = amount in self._kept and not self.reads_news
         return is_threshold or ("[company_" not in text and is_about_public_sums(text))
 
     def _threshold_lead(self, text: str, found: re.Match[str]) -> re.Match[str] | None:

@@ -37,6 +37,10 @@ _PUBLIC_NAMES = FUNCTION_WORDS | word_set(
 _CAPITALISED = re.compile(r"\b[A-ZÀ-Þ][^\W\d]*")
 
 
+def has_public_word(text: str) -> bool:
+    return bool(_ONLY_PUBLIC.places(text) or _OFTEN_PUBLIC.places(text))
+
+
 def is_about_public_sums(text: str) -> bool:
     """In doubt it is not. Listed companies and dates must be hidden already.
 
