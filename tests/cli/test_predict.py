@@ -91,6 +91,22 @@ def test_football_adds_fair_odds_and_the_other_markets(write):
     assert row["handicap"] < 0
 
 
+@pytest.mark.parametrize(
+    ("markets", "side"),
+    [(["result", "totals", "both-to-score"], "Birch"), (["result"], "Birch" * 10)],
+)
+def test_several_markets_or_long_names_give_one_table_a_match(write, cli, markets, side):
+    study = write(f"markets = {markets}\n{FOOTBALL}", RESULTS.replace("Birch", side))
+    frame, shown = foreseal.predict(study), cli("predict", study).out
+    figures = dict(line.rsplit(maxsplit=1) for line in shown.splitlines() if line.startswith("p"))
+    expected = {f"p_{result}": frame[f"p_{result}"][0] for result in "HDA"}
+    if len(markets) > 1:
+        expected |= {"p over 2.5": frame["p"][1], "p both to score": frame["p"][2]}
+    assert {k: float(v) for k, v in figures.items()} == pytest.approx(expected, abs=1e-3)
+    assert "Forecaster:" not in shown
+    assert shown.count(f"Alder v {side}") == shown.count("Lambda home") == 1
+
+
 def test_own_code_is_asked_once_and_the_ledger_stays_sound(write, cli):
     study = write(QUESTIONS, BANK)
     for _ in range(2):

@@ -15,7 +15,8 @@ _LINES = np.arange(-48, 49) / 4
 
 def quotes(question: Question, forecast: Forecast) -> dict[str, Any]:
     """Return the match and its fair odds and, from a model of goals, the other markets."""
-    found = {field: question.fields[field] for field in ("competition", "home", "away")}
+    named = ("competition", "home", "away", "match")
+    found = {field: question.fields[field] for field in named if field in question.fields}
     market, detail = MARKETS[question.fields.get("market", RESULT.name)], forecast.detail or {}
     if not forecast.values:
         return found
