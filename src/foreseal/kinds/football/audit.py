@@ -65,8 +65,14 @@ def cautions(cleaned: CleanMatches, unused: Sequence[str]) -> Iterator[str]:
         )
     if withheld := cleaned.matches["withheld"].sum():
         yield (
-            f"Matches that go without another listing's odds or `known_before` cells: {withheld:,}. "
+            f"Matches without another listing's odds or `known_before` cells: {withheld:,}. "
             "That listing's times put them after the seal. Check its kick-offs and `timezone`."
+        )
+    if (guessed := cleaned.matches.filter("guessed")).height:
+        where = guessed.select(pl.format("{} v {} in {}", *ROLES, "competition")).to_series()
+        yield (
+            f"These fixtures' competitions are guesses: {_first_few(where.to_list())}. "
+            "Give them a `competition`."
         )
     if alike := cleaned.lookalikes:
         pairs = _first_few([f"{one} and {other}" for one, other in alike])
@@ -176,6 +182,7 @@ def _doubts(matches: pl.DataFrame, now: datetime) -> pl.DataFrame:
         & ~has_shots
         & (has_shots.mean().over("source") > 0.5),
         "a neutral ground, so no home advantage": pl.col("neutral"),
+        "no competition is given, so it is a guess": pl.col("guessed"),
         "another listing has cells that were known only after the seal": pl.col("withheld"),
     }
     places, flags = matches.select("id", "source", "row"), matches.select(**tests)

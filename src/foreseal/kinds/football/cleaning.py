@@ -7,7 +7,6 @@ from functools import cached_property
 
 import polars as pl
 
-from foreseal.kinds.football.competitions import with_competitions
 from foreseal.kinds.football.history import (
     COUNT_COLUMNS,
     ROLES,
@@ -16,6 +15,7 @@ from foreseal.kinds.football.history import (
     row_texts,
 )
 from foreseal.kinds.football.listings import completed
+from foreseal.kinds.football.placing import with_competitions
 from foreseal.kinds.football.prices import PREFIX, without_prices
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.kinds.football.sides import Join, identify, lookalikes

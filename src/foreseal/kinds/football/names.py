@@ -77,6 +77,12 @@ def squad(text: str) -> frozenset[str]:
     return frozenset(marks)
 
 
+def squad_of(title: str, gender: str | None = None) -> frozenset[str]:
+    """A title such as Serie B names no club's second team."""
+    is_female = loose(gender or "")[:1] in ("f", "w")
+    return squad(f"{title.replace('_', ' ')} {'women' * is_female}")
+
+
 def without_squad(side: str) -> str:
     return _YOUTH.sub("", _WOMEN.sub("", side)).strip(" ()") or side
 

@@ -78,7 +78,8 @@ _REGIONS = [
 # The clubs of these countries play in a neighbour's leagues.
 _HOSTS = {"MCO": "FRA", "MON": "FRA", "LIE": "SUI", "CAN": "USA", "NZL": "AUS"}
 # A nation's usual English name, then FIFA's and others.
-_NATIONS = """United States,USA,United States of America;South Korea,Korea Republic,Republic of Korea;
+_NATIONS = """
+United States,USA,United States of America;South Korea,Korea Republic,Republic of Korea;
 North Korea,Korea DPR,DPR Korea;Czech Republic,Czechia;Ivory Coast,Côte d'Ivoire;Turkey,Türkiye;
 Iran,IR Iran;China,China PR;Cape Verde,Cabo Verde,Cape Verde Islands;Taiwan,Chinese Taipei;
 DR Congo,Congo DR,Democratic Republic of the Congo;Congo,Republic of the Congo;

@@ -23,7 +23,6 @@ from foreseal.kinds.football.entrants import (
 )
 from foreseal.kinds.football.history import GROUPS, LINK, ROLES, SIDES
 from foreseal.kinds.football.sources import FOOTBALL_DATA
-from foreseal.read.headers import loose
 
 _PLACE = ["competition", "source", "country", "gender", "publisher"]
 
@@ -66,20 +65,24 @@ def identify(rows: pl.DataFrame, *, linked: bool) -> tuple[pl.DataFrame, list[Jo
 
 
 def lookalikes(matches: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    """Yield the pairs of similar names in a pool and group that never play on the same day."""
+    """Yield the pairs of similar names in a pool and group that never play on the same day.
+
+    Namesakes were kept apart on purpose, and no alias could join them.
+    """
     appearances = pl.concat(
-        matches.select("pool", "day", side=side, group=group)
-        for side, group in zip(SIDES, GROUPS, strict=True)
+        matches.select("pool", "day", side=side, group=group, name=role)
+        for side, group, role in zip(SIDES, GROUPS, ROLES, strict=True)
     )
     days = appearances.group_by("pool", "side").agg(
-        pl.col("day").to_physical(), pl.col("group").unique()
+        pl.col("day").to_physical(), pl.col("group", "name").unique()
     )
     by_initial = defaultdict(list)
-    for pool, side, played, groups in days.sort("pool", "side").iter_rows():
-        by_initial[pool, names.bare(side)[0]].append((side, set(played), set(groups)))
+    for pool, side, played, groups, called in days.sort("pool", "side").iter_rows():
+        by_initial[pool, names.bare(side)[0]].append((side, set(played), set(groups), set(called)))
     for sides in by_initial.values():
-        for (one, played, groups), (other, also, theirs) in combinations(sides, 2):
-            if groups & theirs and played.isdisjoint(also) and names.look_alike(one, other):
+        for (one, played, groups, called), (other, also, theirs, too) in combinations(sides, 2):
+            may_be_one = groups & theirs and played.isdisjoint(also) and called.isdisjoint(too)
+            if may_be_one and names.look_alike(one, other):
                 yield one, other
 
 
@@ -103,19 +106,13 @@ def _entrants(rows: pl.DataFrame) -> tuple[dict[tuple[int, str], Entrant], set[s
         stated = places.country_code(stated) if stated and title in leagues else None
         country = country or stated or places.country_of(title, file)
         country = NATIONS if source in national else country
-        squad = names.squad(name) | (_squad_of(title, gender) or _squad_of(file, None))
+        squad = names.squad(name) | (names.squad_of(title, gender) or names.squad_of(file))
         new = Entrant(side, competitions[title], country, squad, names.without_squad(name))
         entrant = listings[place, side] = entrants.setdefault((title, side, country, squad), new)
         entrant.days = np.sort(np.concatenate([entrant.days, played]))
         entrant.lists.add(publisher if publisher == FOOTBALL_DATA else f"{publisher} {title}")
         entrant.competition.sides.add(names.bare(entrant.club))
     return listings, leagues
-
-
-def _squad_of(title: str, gender: str | None) -> frozenset[str]:
-    """A title such as Serie B names no club's second team."""
-    is_female = loose(gender or "")[:1] in ("f", "w")
-    return names.squad(f"{title.replace('_', ' ')} {'women' * is_female}")
 
 
 def _labels(sides: Sequence[Side]) -> dict[Side, str]:

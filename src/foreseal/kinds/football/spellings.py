@@ -9,9 +9,9 @@ from foreseal.kinds.football.history import ROLES
 from foreseal.kinds.football.names import bare
 from foreseal.read.headers import loose
 
-_SAME_MATCH = ["day", "home_goals", "away_goals"]
+SAME_MATCH = ["day", "home_goals", "away_goals"]
 # Two names are one side if this share of its results, and this many, agree in day and score.
-_AGREEING_SHARE, _AGREEING_MATCHES = 0.7, 4
+_AGREEING_SHARE, AGREEING_MATCHES = 0.7, 4
 
 
 def unify(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:
@@ -33,14 +33,14 @@ def renamed(rows: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
 
 def counterparts(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, str]:
     """Return the first source's name for each side of the second, by days and scores alone."""
-    ours = _appearances(first.drop_nulls(_SAME_MATCH))
-    theirs = _appearances(second.drop_nulls(_SAME_MATCH)).join(ours, on="day", how="semi")
+    ours = _appearances(first.drop_nulls(SAME_MATCH))
+    theirs = _appearances(second.drop_nulls(SAME_MATCH)).join(ours, on="day", how="semi")
     pairs = (
         theirs.with_columns(matches=pl.len().over("side"))
-        .join(ours, on=[*_SAME_MATCH, "role"], suffix="_first")
+        .join(ours, on=[*SAME_MATCH, "role"], suffix="_first")
         .group_by("side", "side_first", "matches")
         .len()
-        .filter(pl.col("len") >= _AGREEING_MATCHES)
+        .filter(pl.col("len") >= AGREEING_MATCHES)
         .filter(pl.col("len") >= _AGREEING_SHARE * pl.col("matches"))
         .filter(pl.col("side").is_unique(), pl.col("side_first").is_unique())
     )
@@ -50,7 +50,7 @@ def counterparts(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, str]:
 def _appearances(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(
         rows.select(
-            "source", "competition", *_SAME_MATCH, role=pl.lit(own), side=own, opponent=other
+            "source", "competition", *SAME_MATCH, role=pl.lit(own), side=own, opponent=other
         )
         for own, other in (ROLES, ROLES[::-1])
     )
