@@ -163,13 +163,14 @@ class Levels:
 
     def _new(self, text: str, found: re.Match[str], role: Role) -> str | None:
         """`found` is in the text's shape."""
-        written = text[found.start() : found.end()]
-        is_year = _BARE_YEAR.fullmatch(written)
-        if is_year and _NAMED_BY_NUMBER.search(text, max(found.start() - 14, 0), found.end()):
+        start, end = found.span()
+        written = text[start:end]
+        is_year = len(written) == 4 and _BARE_YEAR.fullmatch(written)
+        if is_year and _NAMED_BY_NUMBER.search(text, max(start - 14, 0), end):
             return None
         if is_year and (lead := self._threshold_lead(text, found)):
-            if _TALLY.search(" " + text[: found.start()]):
-                is_year = None
+            if _TALLY.search(" " + text[:start]):
+                is_year = False
             elif not lead["weak"]:
                 # It may be a price, so this text is about prices.
                 role, self._unread = Role.LEVEL, None
@@ -295,7 +296,8 @@ def _is_count(found: re.Match[str]) -> bool:
 
 
 def _amount(text: str, found: re.Match[str]) -> float | None:
-    written = text[found.start("digits") : found.end("digits")]
+    start, end = found.span("digits")
+    written = text[start:end]
     size = _SIZE[fold(found["size"])] if found["size"] else 1
     if _PLAIN.fullmatch(written):
         return float(written) * size / (100 if found["cents"] else 1)
