@@ -58,9 +58,13 @@ class Masker:
     def mask(self, texts: Sequence[str], day: date | None, *, relative: bool = False) -> list[str]:
         """Mask the texts of one question. With `relative`, dates become distances from `day`."""
         disguise = Disguise(self, day if relative else None)
-        if texts and "?" in texts[0]:
+        masked = [disguise.hide(text, day) for text in texts]
+        if disguise.levels.has_money and "?" in texts[0] and has_public_word(texts[0]):
+            # Public sums are so rare that it is fastest to read these twice.
+            disguise = Disguise(self, day if relative else None)
             disguise.expect(texts[0], texts[1:], day)
-        return [disguise.hide(text, day) for text in texts]
+            masked = [disguise.hide(text, day) for text in texts]
+        return masked
 
     def named(self, text: str, day: date | None) -> list[str]:
         """Return the entities that a text names, in order of appearance."""

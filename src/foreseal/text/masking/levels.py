@@ -132,14 +132,16 @@ class Role(Enum):
 class Levels:
     """The scales of one question. All its texts share them, so that ratios hold across texts."""
 
+    # Gives the thresholds that keep their units. Most questions have no money, so it waits.
+    find_kept: Callable[[], frozenset[float]] | None = None
+    _kept: frozenset[float] = frozenset()
+    # In news, the same amount may be some company's.
+    reads_news = False
+    has_money = False
+
     def __init__(self, calendar: Calendar, *, rescale: bool = True) -> None:
         self.calendar, self.rescale = calendar, rescale
         self._bases: tuple[float, ...] = ()
-        # Gives the thresholds that keep their units. Most questions have no money, so it waits.
-        self.find_kept: Callable[[], frozenset[float]] = frozenset
-        self._kept: frozenset[float] | None = None
-        # In news, the same amount may be some company's.
-        self.reads_news = False
         # The texts so far that are not yet known to talk of prices, or None once one does.
         self._unread: tuple[str, ...] | None = ()
 
@@ -174,28 +176,30 @@ class Levels:
             elif not lead["weak"]:
                 # It may be a price, so this text is about prices.
                 role, self._unread = Role.LEVEL, None
-        if role is Role.DOUBTFUL:
+        if role is Role.LEVEL:
+            # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
+            if found["size"] and "-" not in written and _NOT_A_NOUN.match(text, end):
+                role = Role.MONEY if self._is_near(_amount(text, found), 2) else role
+        elif role is Role.DOUBTFUL:
             number = int(written)
             is_large = self._is_near(number, 1.25) if is_year else number > 12
             role = Role.LEVEL if is_large else Role.OTHER
         elif role is Role.NAMED:
             is_near = self._is_near(_amount(text, found), 2)
             role = Role.LEVEL if is_near or ("." in written and not self._bases) else Role.OTHER
-        elif role is Role.LEVEL and found["size"] and self._is_near(_amount(text, found), 2):
-            # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
-            is_alone = "-" not in written and _NOT_A_NOUN.match(text, found.end())
-            role = Role.MONEY if is_alone else role
-        is_level = role is Role.MONEY or (role is Role.LEVEL and self._talks_of_prices())
+        is_money = role is Role.MONEY
+        is_level = is_money or (role is Role.LEVEL and self._talks_of_prices())
         if is_level and (amount := _amount(text, found)):
-            if role is Role.MONEY and self._keeps(amount, text):
+            if is_money and self._keeps(amount, text):
                 return None
             return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
         return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
 
     def _keeps(self, amount: float, text: str) -> bool:
         """News of another public sum keeps its units too, to be compared with the threshold."""
-        if self._kept is None:
-            self._kept = self.find_kept()
+        self.has_money = True
+        if self.find_kept:
+            self._kept, self.find_kept = self.find_kept(), None
         if not self._kept:
             return False
         is_threshold = amount in self._kept and not self.reads_news
