@@ -8,8 +8,8 @@ import pytest
 from scipy.optimize import minimize
 
 import foreseal
-from foreseal.kinds.football.competitions import with_competitions
 from foreseal.kinds.football.models.regression import POOLING
+from foreseal.kinds.football.placing import with_competitions
 from foreseal.kinds.football.sources import FOOTBALL_DATA
 from tests.kinds.football.leagues import (
     GOAL_MODELS,
@@ -150,4 +150,8 @@ def test_a_fixture_under_its_leagues_title_joins_the_results_under_its_code():
             "day": [date(2024, 3, day) for day in range(1, 6)],
         }
     ).with_columns(season=pl.lit("2023/24"), publisher=pl.lit(FOOTBALL_DATA))
+    rows = rows.with_columns(
+        home_goals=pl.when("scored").then(1), away_goals=pl.when("scored").then(0)
+    )
+    rows = rows.with_columns(gender=pl.lit(None, pl.String), country=pl.lit(None, pl.String))
     assert with_competitions(rows)["competition"].to_list() == ["E0"] * 3 + titles[3:]
