@@ -178,8 +178,8 @@ class Levels:
                 role, self._unread = Role.LEVEL, None
         if role is Role.LEVEL:
             # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
-            if found["size"] and "-" not in written and _NOT_A_NOUN.match(text, end):
-                role = Role.MONEY if self._is_near(_amount(text, found), 2) else role
+            is_alone = found["size"] and "-" not in written and _NOT_A_NOUN.match(text, end)
+            role = Role.MONEY if is_alone and self._is_near(_amount(text, found), 2) else role
         elif role is Role.DOUBTFUL:
             number = int(written)
             is_large = self._is_near(number, 1.25) if is_year else number > 12
