@@ -112,6 +112,7 @@ def _offset(clock: re.Match[str], cell: str) -> timedelta | None:
 _NUMBER = r"^[0-9]+(?:\.[0-9]+)?$"
 _UNIX = re.compile(r"[1-9](?:[0-9]{3}){3,5}")
 _MAX_SHAPES = 500
+_END_OF_DAY = r"([ T])24(:00(?::00(?:\.0+)?)?(?:$|[^\d:.]))"
 _PLAIN = r"^(?:[\d.]+|\d+[./-]\d+[./-]\d+(?:[ T]\d\d:\d\d[\d:.+Z-]*)?)$"
 _MONTH_AND_YEAR = r"^(\pL{3,9})(?:-| ?')(\d\d)$"
 _WEEK = r"(?:[CK]?W|Wk|Week)"
@@ -297,6 +298,10 @@ def _from_text(cells: pl.Series, shape: TimeFormat, zone: str) -> pl.Series:
         naive = cells.str.to_datetime(shape.format, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError:
         raise CellError(cells[0], UNREADABLE) from None
+    if naive.has_nulls() and "%H" in shape.format:
+        starts = cells.str.replace(_END_OF_DAY, "${1}00$2")
+        days = starts.str.to_datetime(shape.format, time_unit="us", strict=False, cache=False)
+        naive = naive.fill_null(days + timedelta(days=1))
     # %Y also takes two digits, as a year of the first century.
     naive = keep(naive, naive.dt.year().is_between(1000, 9999))
     return _localised(naive, zone) if shape.offset is None else (naive - shape.offset).cast(TIME)
