@@ -1,5 +1,6 @@
 """One match in several files."""
 
+import json
 from datetime import UTC, datetime
 
 import polars as pl
@@ -71,3 +72,57 @@ def test_the_legs_of_a_final_are_not_on_neutral_ground():
     table = pl.DataFrame(finals, ["date", "team1", "team2"], orient="row")
     data = kind_of(table.with_columns(round=pl.lit("Final"), score=pl.lit("1-0")))
     assert data.matches["neutral"].to_list() == [False, False, True, True]
+
+
+def test_a_file_of_xg_needs_no_scores():
+    view = last_view(SEASON, XG.drop("home_goals", "away_goals").with_columns(home_corners=4))
+    assert view.matches.select("home_xg", "home_corners").unique().rows() == [(1.25, 4)]
+    assert view.matches["result"].equals(last_view(SEASON).matches["result"])
+
+
+def moved(table, days, every=5):
+    shift = pl.duration(days=days * (pl.int_range(pl.len()) % every == 2).cast(pl.Int64))
+    return table.with_columns(pl.col("date") + shift)
+
+
+@pytest.mark.parametrize("days", [-1, 1, -4, 4])
+def test_a_result_that_files_date_differently_is_one_match_known_by_the_later_date(days):
+    both, alone = (kind_of(d, **KEYS).matches for d in ([SEASON, moved(XG, days)], [SEASON]))
+    assert both.select("id", "seal").equals(alone.select("id", "seal"))
+    assert not both["home_xg"].has_nulls()
+    waits = (both["available_at"] - alone["available_at"]).dt.total_hours()
+    assert round(waits.max() / 24) == max(days, 0)
+    assert waits.min() == 0
+
+
+def test_rematches_with_the_same_score_stay_two_matches():
+    draws = OWN.with_columns(home_goals=1, away_goals=1)
+    for files in ([draws], [draws, draws], [draws[:56], draws[56:]], [draws, draws[40:]]):
+        assert kind_of(files, **KEYS).matches.height == 112
+    assert kind_of([OWN, moved(OWN, 1).with_columns(home_goals=11)]).matches.height > 112
+
+
+@pytest.mark.parametrize(("played", "expected"), [(56, 56), (112, 113)])
+def test_a_fixture_that_was_brought_forward_is_not_left_open_unless_sides_meet_again(
+    played, expected
+):
+    results = OWN[:played].with_columns(season=pl.lit("2023/24"))
+    stale = moved(results[-10:].drop("home_goals", "away_goals"), 30, every=10)
+    assert kind_of([results, stale], **KEYS).matches.height == expected
+
+
+def test_last_rounds_that_openfootball_dates_a_year_early_come_last(tmp_path):
+    days = ["2019-08-09", "2019-08-08", "2020-03-07", "2020-06-30", "2019-07-01", "2019-07-26"]
+    for name, listed in (("slipped", days), ("newest-first", ["2020-07-26", *days[3::-1]])):
+        sides = ({"team1": f"{n} Alder", "team2": "Birch"} for n in "abcdef")
+        rows = [
+            s | {"date": d, "score": {"ft": [1, 0]}} for d, s in zip(listed, sides, strict=False)
+        ]
+        path = tmp_path / f"{name}.json"
+        path.write_text(json.dumps({"name": "English Premier League 2019/20", "matches": rows}))
+        data = kind_of(str(path))
+        assert (str(data.matches["day"][0]), str(data.matches["day"][-1])) == (
+            days[1],
+            "2020-07-26",
+        )
+        assert ("moved on a year: 2." in " ".join(data.audit().lines)) == (name == "slipped")

@@ -11,6 +11,7 @@ from foreseal.core.protocol import Exhibit
 from foreseal.kinds.football import names
 from foreseal.kinds.football.cleaning import CleanMatches
 from foreseal.kinds.football.history import ROLES, SIDES
+from foreseal.kinds.football.listings import RARE_REMATCHES
 from foreseal.kinds.football.prices import without_prices
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.kinds.football.spellings import counterparts, renamed
@@ -169,15 +170,18 @@ def _doubts(matches: pl.DataFrame, now: datetime) -> pl.DataFrame:
     gaps = ((kickoff - kickoff.shift(n).over("source", order_by="kickoff")).abs() for n in (1, -1))
     has_shots = pl.col("home_shots").is_not_null()
     rematch = pl.struct("competition", "season", *ROLES, "home_goals", "away_goals").is_duplicated()
-    rare_rematch = pl.struct("season", *ROLES).is_duplicated().mean().over("competition") < 0.1
+    rematches = pl.struct("season", *ROLES).is_duplicated().mean().over("competition")
     sides = matches.unpivot(list(ROLES), index=["id", "day", "competition"])
     double_booked = sides.filter(pl.struct("day", "competition", "value").is_duplicated())
     tests = {
         "no score, though later matches have one": (pl.col("state") == "open") & overdue,
         "a score, though the date is still to come": finished & (kickoff > now),
         "a date far from the rest of its file": pl.min_horizontal(gaps) > _STRAY,
+        "dated a year before its round, so moved on a year": pl.col("redated"),
         "a side plays twice that day": pl.col("id").is_in(double_booked["id"].implode()),
-        "the same fixture and score on two dates": finished & rematch & rare_rematch,
+        "the same fixture and score on two dates": finished
+        & rematch
+        & (rematches < RARE_REMATCHES),
         "no shots, so perhaps awarded": finished
         & ~has_shots
         & (has_shots.mean().over("source") > 0.5),

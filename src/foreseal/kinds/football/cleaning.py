@@ -14,7 +14,7 @@ from foreseal.kinds.football.history import (
     XG_COLUMNS,
     row_texts,
 )
-from foreseal.kinds.football.listings import completed
+from foreseal.kinds.football.listings import completed, with_twins_joined
 from foreseal.kinds.football.placing import with_competitions
 from foreseal.kinds.football.prices import PREFIX, without_prices
 from foreseal.kinds.football.settings import FootballSettings
@@ -74,8 +74,8 @@ def clean(rows: pl.DataFrame, settings: FootballSettings) -> CleanMatches:
         # The fullest of a match's listings stands for it.
         fullness=pl.sum_horizontal(pl.col(TALLY_COLUMNS).is_not_null()) * 2 + pl.col("timed"),
     )
+    rows = with_twins_joined(rows.sort("scored", "fullness", descending=True, maintain_order=True))
     rows = rows.with_columns(pl.col("why").drop_nulls().first().over("id"))
-    rows = rows.sort("fullness", descending=True, maintain_order=True)
     rows, repeats = _split(rows, {"listed twice": ~pl.col("id").is_first_distinct()})
     rows, moved = _split(rows, _moved())
     named = ["source", "row", "day", *ROLES, "why"]
@@ -129,13 +129,12 @@ def _with_scores(rows: pl.DataFrame) -> pl.DataFrame:
     over = pl.col("status").is_in(["scheduled", "postponed"]).not_().fill_null(True)
     scored = over & pl.all_horizontal(pl.col(GOALS).is_not_null())
     counts, xg = pl.col(COUNT_COLUMNS), pl.col(XG_COLUMNS)
+    # A file of xG or shots need not repeat the scores.
     rows = rows.with_columns(
-        pl.when(scored & counts.is_between(0, 1000) & (counts % 1 == 0))
-        .then(counts)
-        .cast(pl.Int64),
-        pl.when(scored & xg.is_between(0, _MOST_GOALS)).then(xg),
+        pl.when(over & counts.is_between(0, 1000) & (counts % 1 == 0)).then(counts).cast(pl.Int64),
+        pl.when(over & xg.is_between(0, _MOST_GOALS)).then(xg),
         scored=scored,
-    )
+    ).with_columns(pl.when("scored").then(pl.col(GOALS)))
     stated = pl.col("stated_result").str.to_uppercase().replace({"1": "H", "X": "D", "2": "A"})
     possible = pl.all_horizontal((pl.col(GOALS) <= _MOST_GOALS).fill_null(False))
     reasons = {

@@ -1,14 +1,75 @@
-"""A match that is listed more than once takes what it lacks from its other listings."""
+"""Finds a match's other listings, and takes from them what it lacks."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from foreseal.kinds.football.history import OWN, TALLY_COLUMNS
+from foreseal.kinds.football.history import OWN, ROLES, TALLY_COLUMNS
 from foreseal.kinds.football.prices import price_columns
 from foreseal.kinds.football.settings import FootballSettings
 
 _OTHER = ":other"
+_PAIRING = ["competition", *ROLES]
+# Files differ by a day over time zones, and by up to this where one has missed a change of date.
+_MOST_DAYS_MOVED = 90
+# With a smaller share of repeated fixtures, a side hosts each other side once a season.
+RARE_REMATCHES = 0.1
+
+
+def with_twins_joined(rows: pl.DataFrame) -> pl.DataFrame:
+    """Give a match that files date differently the id of its first listing among the rows.
+
+    As two matches, the earlier would show the later its own result.
+    """
+    twins = _twins(rows)
+    if twins.is_empty():
+        return rows
+    first = pl.col("id").first().over("twin")
+    latest = pl.when("scored").then("available_at").max().over("twin")
+    is_twin = pl.col("twin").is_not_null()
+    return (
+        rows.with_columns(twin=pl.col("id").replace_strict(*twins, default=None))
+        .with_columns(
+            pl.when(is_twin).then(first).otherwise("id").alias("id"),
+            pl.when(is_twin & pl.col("scored"))
+            .then(latest)
+            .otherwise("available_at")
+            .alias("available_at"),
+        )
+        .drop("twin")
+    )
+
+
+def _twins(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the ids of each result's two dates, beside the earlier id.
+
+    No file has both. They are a day apart, or one's file runs over the other's date.
+    """
+    rows, day = rows.filter(pl.col("why").is_null()), pl.col("day")
+    dates = rows.select("id", "day", *_PAIRING).unique("id").sort(*_PAIRING, "day")
+    is_same = pl.all_horizontal(pl.col(_PAIRING) == pl.col(_PAIRING).shift(-1))
+    near = dates.with_columns(later=pl.col("id").shift(-1), gap=-day.diff(-1).dt.total_days())
+    near = near.filter(is_same, pl.col("gap") <= _MOST_DAYS_MOVED).select("id", "later", "gap")
+    if near.is_empty():
+        return near
+    rematches = pl.struct("source", "season", *ROLES).is_duplicated().mean().over("competition")
+    listings = rows.select(
+        *("id", "day", "source", "scored"),
+        score=pl.struct("home_goals", "away_goals"),
+        begins=day.min().over("source", "competition"),
+        ends=day.max().over("source", "competition"),
+        meets_once=rematches < RARE_REMATCHES,
+    )
+    pairs = near.join(listings, "id").join(listings, left_on="later", right_on="id", suffix=_OTHER)
+    is_spanned = (_other("day") <= pl.col("ends")) | (day >= _other("begins"))
+    # An earlier date with no score was postponed, and a later one may be a rematch.
+    has_moved = pl.col("scored") & is_spanned & (_other("scored") | pl.col("meets_once"))
+    is_one = has_moved | ((pl.col("gap") == 1) & (pl.col("scored") | _other("scored")))
+    differs = pl.col("scored") & _other("scored") & (pl.col("score") != _other("score"))
+    is_apart = differs | (pl.col("source") == _other("source"))
+    found = pairs.filter((is_one.any() & ~is_apart.any()).over("id")).unique("id")
+    found = found.filter(~pl.col("id").is_in(found["later"].implode()))
+    return pl.concat(found.select(own=column, twin="id") for column in ("id", "later"))
 
 
 def completed(

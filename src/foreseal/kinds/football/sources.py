@@ -24,7 +24,7 @@ from foreseal.kinds.football.columns import (
     tallies_of,
     xg_pair,
 )
-from foreseal.kinds.football.dates import DateStyle, season_file_order, style_of
+from foreseal.kinds.football.dates import DateStyle, season_file_order, style_of, with_late_finish
 from foreseal.kinds.football.history import OWN, ROLES, TALLIES, TALLY_COLUMNS
 from foreseal.kinds.football.kickoffs import times_of_day, with_kickoffs
 from foreseal.kinds.football.layouts import HEADERS, tally_headers
@@ -52,7 +52,7 @@ _SEASON = re.compile(r"\s*(\d{4}(?:[/-]\d\d)?)$")
 _OPTIONAL = pl.Schema(
     dict.fromkeys(TALLY_COLUMNS, pl.Float64)
     | dict.fromkeys((*LABELS, "status"), pl.String)
-    | dict.fromkeys(("neutral", "final", "extended", "aside"), pl.Boolean)
+    | dict.fromkeys(("neutral", "final", "extended", "aside", "redated"), pl.Boolean)
     | dict.fromkeys(("available_at", "priced_at"), TIME)
     | {"clock": pl.Duration("us")}
 )
@@ -138,6 +138,7 @@ class MatchReader:
         frame = pl.DataFrame([table.rows.alias("row"), *columns])
         source = table.file_of_row.cast(pl.String) if table.files is not None else name
         frame = frame.with_columns(source=pl.lit(source))
+        frame = with_late_finish(frame) if "season" in publisher.labels else frame
         if (is_priced := self._are_priced(frame)).any():
             keys = prices.known_keys(self.settings.markets) | set(map(prices.key_of, self.named))
             headers = {prices.key_of(header): header for header in reversed(table.headers)}
