@@ -139,3 +139,61 @@ def test_a_gender_on_the_fixtures_alone_splits_nothing():
 def test_a_country_renamed_between_seasons_splits_no_league():
     data = kind_of([season("Top", TOP, 2023, country="UK"), season("Top", TOP, country="England")])
     assert set(data.matches["competition"]) == {"Top"}
+
+
+@pytest.mark.parametrize("stated", [{}, {"competition": "Premier League"}])
+@pytest.mark.parametrize("more", [[], [season("E1", SECOND)]])
+def test_typing_in_a_score_leaves_a_fixture_in_its_league(more, stated):
+    listed = fixtures(TOP[:2], TOP[2:4], TOP[4:], **stated)
+    played = listed.with_columns(score=pl.Series(["1-0", "2-2", None]))
+    before, after = (kind_of([season("E0", TOP), *more, each]) for each in (listed, played))
+    assert after.matches["id"].equals(before.matches["id"])
+    assert set(after.matches["competition"][-3:]) == {"E0"}
+
+
+@pytest.mark.parametrize("title", [None, "Premier League"])
+def test_another_leagues_results_do_not_continue_one_that_shares_a_side_or_two(title, tmp_path):
+    for table in ([*SECOND, *TOP[-2:]], UKRAINIAN):
+        data = kind_of([season("E0", TOP, 2023), season(title, table)])
+        assert data.matches.filter(competition="E0").height == 30
+    season(title, TOP).write_csv(women := tmp_path / "women.csv")
+    assert kind_of([season("E0", TOP, 2023), women]).matches["competition"].n_unique() == 2
+    apart = kind_of([season("E0", TOP, 2023), season(title, TOP)], link_competitions=False)
+    assert apart.matches["competition"].n_unique() == 2
+
+
+def test_only_the_league_that_is_listed_twice_leaves_a_file_with_no_titles():
+    both = pl.concat([season("", TOP), season("", SECOND[:4])]).drop("competition")
+    matches = kind_of([season("E0", TOP), both]).matches
+    assert dict(matches["competition"].value_counts().rows()) == {"E0": 30, "league": 12}
+
+
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [
+        ("Ligue 1", "French Ligue 1"),
+        ("La Liga", "Primera División de España"),
+        ("Bundesliga", "Österr. Bundesliga"),
+        ("Champions League", "UEFA Champions League"),
+    ],
+)
+def test_an_everyday_title_stands_for_the_full_one(short, full):
+    results = season(full, TOP), season("D1", SECOND)
+    assert placed(*results, fixtures(TOP[:2], competition=short)) == {"Man City": full}
+    matches = kind_of([*results, season(short, TOP, home_xg=1.0)]).matches
+    assert matches.drop_nulls("home_xg")["competition"].to_list() == [full] * 30
+
+
+def test_a_past_row_with_no_title_joins_the_division_of_its_time():
+    then = season("E0", TOP, 2023), season("E1", SECOND, 2023)
+    now = season("E0", [*TOP[:-2], *SECOND[:2]]), season("E1", [*SECOND[2:], *TOP[-2:]])
+    own = then[0].select("date", "home", "away", rest=4)
+    matches = kind_of([*then, *now, own], known_before=["rest"]).matches
+    assert set(matches["state"]) == {"finished"}
+    assert matches.height == sum(map(len, [*then, *now]))
+
+
+def test_the_competition_of_two_nations_is_named_as_a_guess(caplog):
+    nations = ["England", "Iran", "Wales"]
+    placed(season("Friendly", nations), season("World Cup", nations, 2022), fixtures(nations[:2]))
+    assert "guesses: England v Iran in Friendly" in caplog.text

@@ -103,7 +103,7 @@ def _with_names(rows: pl.DataFrame, settings: FootballSettings) -> tuple[pl.Data
     names = pl.concat(rows[role] for role in ROLES).unique().sort()
     aliases = {side: declared[loose(side)] for side in names if loose(side) in declared}
     rows = renamed(rows, aliases).with_columns(pl.col("season").fill_null(_season(pl.col("day"))))
-    rows, spellings = unify(with_competitions(rows))
+    rows, spellings = unify(with_competitions(rows, linked=settings.link_competitions))
     rows, joins = identify(rows, linked=settings.link_competitions)
     merged = sorted((aliases | spellings).items())
     return rows, joins + [Join(other, name, "merged") for other, name in merged if other != name]

@@ -1,10 +1,11 @@
-"""The competition of a fixture that names none, or names one under another title."""
+"""The competition of a match that names none, or names one under another title."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from itertools import pairwise, product
+from pathlib import PurePath
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -13,7 +14,16 @@ import polars as pl
 from foreseal.kinds.football import names, places
 from foreseal.kinds.football.competitions import find_leagues
 from foreseal.kinds.football.history import ROLES
-from foreseal.kinds.football.titles import UNSTATED, code_of, with_titles
+from foreseal.kinds.football.titles import (
+    UNSTATED,
+    circles,
+    code_of,
+    other_titles,
+    played_titles,
+    retitled,
+    titles_in_doubt,
+    with_titles,
+)
 
 # A side's season is over after this many days with no match, or the fewer if its label has turned.
 _LONG_BREAK, _SHORT_BREAK = 90, 30
@@ -21,26 +31,35 @@ _LONG_BREAK, _SHORT_BREAK = 90, 30
 _MOVING_SHARE = 0.11
 # A league that a side still plays in comes before a cup that it played in this much later.
 _LEAGUE_DAYS = 180
+# Results continue a league's if most are between sides that played in it within so many days.
+_YEAR = 380
 
 
 class _Spell(NamedTuple):
     """A side's season in a competition."""
 
     last_day: date
+    first_day: date
     side: str
     competition: str
     season: str
     # From 0 at the top of the table to 1 at its foot.
     place: float
 
+    def is_recent(self, day: date) -> bool:
+        return self.first_day <= day and (day - self.last_day).days < _YEAR
+
     def is_over(self, day: date, season: str) -> bool:
         return (day - self.last_day).days > (_LONG_BREAK if season == self.season else _SHORT_BREAK)
 
 
-def with_competitions(rows: pl.DataFrame) -> pl.DataFrame:
+def with_competitions(rows: pl.DataFrame, *, linked: bool = True) -> pl.DataFrame:
     """Give every row its competition. It is `guessed` where the sides' latest ones differ."""
-    rows, meanings = with_titles(rows)
-    rows = rows.with_columns(guessed=False)
+    rows, shared = with_titles(rows)
+    rows = (_with_continued(rows) if linked else rows).with_columns(guessed=False)
+    played = played_titles(rows)
+    unplayed = set(rows["competition"].drop_nulls().unique()) - played
+    meanings = {t: others for t in unplayed if (others := other_titles(t, played))} | dict(shared)
     if (is_open := rows["competition"].is_in(list(meanings)).fill_null(False)).any():
         known = _Competitions(rows.filter(~is_open).drop_nulls("competition"))
         titled = rows.filter(is_open).iter_rows(named=True)
@@ -57,6 +76,26 @@ def with_competitions(rows: pl.DataFrame) -> pl.DataFrame:
         return rows
     usual = pl.col("gender").drop_nulls().first().over("competition")
     return rows.with_columns(pl.col("gender").fill_null(usual))
+
+
+def _with_continued(rows: pl.DataFrame) -> pl.DataFrame:
+    """Scores that are typed into a file of fixtures must not move them out of their league.
+
+    Those with no title are placed as fixtures are.
+    """
+    for title, others in titles_in_doubt(rows):
+        known = _Competitions(rows.filter(pl.col("competition").is_in(list(others))))
+        for own in rows.filter(competition=title).partition_by("source"):
+            if names.squad_of(PurePath(own["source"][0]).name):
+                continue
+            # A league that no other file has stays as it is.
+            parts = [part for part in circles(own) if part.height < 3 or known.leagues_of(part)]
+            own = pl.concat(parts or [own.clear()])
+            votes = known.leagues_of(own)
+            if votes and 2 * votes.total() >= own.height:
+                league = None if title == UNSTATED else max(sorted(votes), key=votes.__getitem__)
+                rows = retitled(rows, dict.fromkeys(own["index"], league))
+    return rows
 
 
 class _Competitions:
@@ -95,6 +134,17 @@ class _Competitions:
         best = max(sorted(meanings), key=support)
         return best if any(support(best)) else str(row["competition"])
 
+    def leagues_of(self, rows: pl.DataFrame) -> Counter[str]:
+        """Count the matches by a league that both their sides were in, that season or the last."""
+        found = Counter[str]()
+        for day, gender, *sides in rows.select("day", "gender", *ROLES).rows():
+            recent = (
+                {s.competition for s in self._of(side, gender) if s.is_recent(day)}
+                for side in sides
+            )
+            found.update(sorted(self._leagues.intersection(*recent))[:1])
+        return found
+
     def untitled(self, rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, bool]]:
         """Return each fixture's competition, and whether it is a guess.
 
@@ -105,6 +155,8 @@ class _Competitions:
         over: set[_Spell] = set()
         for number, row in enumerate(rows):
             played = [spells for role in ROLES if (spells := self._of(row[role], row["gender"]))]
+            # A row from the past belongs where its sides were then.
+            played = [[s for s in each if s.first_day <= row["day"]] or each for each in played]
             common, pair = self._common(played, row["country"]), self._divisions(played)
             ended = {spell for spell in pair if spell.is_over(row["day"], row["season"])}
             if pair and (ended or not common):
@@ -116,7 +168,9 @@ class _Competitions:
             differ = all(latest) and len({s.competition for s in pair}) != 1 and len(played) > 1
             # Between two countries' leagues, neither will do.
             other = max(map(max, played)).competition if not all(latest) else UNSTATED
-            found.append((common or other, differ or not common))
+            # Sides with no league, as nations are, meet in several competitions.
+            has_choice = not any(latest) and len({s.competition for own in played for s in own}) > 1
+            found.append((common or other, differ or has_choice or not common))
         divisions = {each: self._division(each, over) for each in set(meeting.values())}
         for number, pair in pending.items():
             division = divisions[meeting[pair[0]]]
@@ -206,7 +260,9 @@ def _spells(rows: pl.DataFrame) -> list[_Spell]:
         for role, sign in zip(ROLES, (1, -1), strict=True)
     )
     points = pl.col("lead").sign().replace(1, 2).mean()
-    tables = appearances.group_by("side", *season).agg(last_day=pl.col("day").max(), points=points)
+    tables = appearances.group_by("side", *season).agg(
+        first_day=pl.col("day").min(), last_day=pl.col("day").max(), points=points
+    )
     place = (pl.col("points").rank(descending=True) - 1) / (pl.len() - 1)
     tables = tables.with_columns(place=place.over(season).fill_nan(None).fill_null(0.5))
     return sorted(map(_Spell._make, tables.select(_Spell._fields).rows()))

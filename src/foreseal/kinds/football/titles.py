@@ -1,6 +1,6 @@
 """One title for each competition, and one competition under each title."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import PurePath
 
@@ -15,6 +15,7 @@ from foreseal.read.headers import loose
 UNSTATED = "league"
 # A column of countries names competitions, not venues, if this share of matches are in whole ones.
 _WHOLE_SHARE = 0.9
+_ORGANISERS = ("uefa", "fifa", "conmebol")
 # How the titles of football-data.co.uk's divisions end.
 _TITLES = {
     "E0": "premierleague epl",
@@ -26,7 +27,7 @@ _TITLES = {
     "D2": "2bundesliga bundesliga2",
     "I1": "seriea",
     "I2": "serieb",
-    "SP1": "laliga primeradivision",
+    "SP1": "laliga primeradivision primeradivisiondeespana",
     "SP2": "laliga2 segundadivision",
     "F1": "ligue1",
     "F2": "ligue2",
@@ -51,11 +52,63 @@ def code_of(title: str) -> str | None:
     return code if code and places.country_of(title) in (None, places.country_of(code)) else None
 
 
-def with_titles(rows: pl.DataFrame) -> tuple[pl.DataFrame, Mapping[str, set[str]]]:
-    """Return the rows, and the competitions that each title still in doubt may stand for.
+def other_titles(title: str, played: Iterable[str]) -> set[str]:
+    """Return the competitions that a title may stand for.
 
-    That is a title that countries share, or one that no result has, as where results say E0.
+    >>> sorted(other_titles("Bundesliga", ["D1", "D2", "Österr. Bundesliga", "2. Bundesliga"]))
+    ['D1', 'Österr. Bundesliga']
     """
+
+    def is_meant(other: str) -> bool:
+        place, _, rest = other.partition(" ")
+        if loose(rest) == loose(title):
+            return loose(place) in _ORGANISERS or bool(places.country_of(place))
+        return bool(code := code_of(title)) and code in (other, code_of(other))
+
+    return set(filter(is_meant, set(played) - {title}))
+
+
+def titles_in_doubt(rows: pl.DataFrame) -> Iterator[tuple[str, set[str]]]:
+    """Yield each title of results that may be another's, with those that say more than it does."""
+    played = played_titles(rows)
+    for title in sorted(played):
+        fuller = {each for each in other_titles(title, played) if _detail(each) > _detail(title)}
+        if others := played - {title} if title == UNSTATED else fuller:
+            yield title, others
+
+
+def _detail(title: str) -> tuple[bool, bool, int, str]:
+    return title in _TITLES, bool(places.country_of(title)), len(title), title
+
+
+def circles(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """Split rows by file, and then into sets of sides that never meet each other."""
+    found = []
+    for own in rows.partition_by("source"):
+        circle: dict[str, set[str]] = {}
+        for pair in own.select(ROLES).unique().rows():
+            one, other = (circle.setdefault(side, {side}) for side in pair)
+            if one is not other:
+                one |= other
+                circle |= dict.fromkeys(other, one)
+        first = {side: min(sides) for side, sides in circle.items()}
+        labelled = own.with_columns(circle=pl.col("home").replace(first))
+        found += labelled.partition_by("circle", include_key=False)
+    return found
+
+
+def retitled(rows: pl.DataFrame, titles: Mapping[int, str | None]) -> pl.DataFrame:
+    """Change some rows' competitions, by their `index`."""
+    if not titles:
+        return rows
+    found = pl.col("index").replace_strict(
+        titles, default=pl.col("competition"), return_dtype=pl.String
+    )
+    return rows.with_columns(competition=found)
+
+
+def with_titles(rows: pl.DataFrame) -> tuple[pl.DataFrame, Mapping[str, set[str]]]:
+    """Return the rows, and the competitions under each title that countries share."""
     rows = rows.with_columns(
         pl.col("competition").fill_null(pl.when("scored").then(pl.lit(UNSTATED)))
     )
@@ -63,14 +116,10 @@ def with_titles(rows: pl.DataFrame) -> tuple[pl.DataFrame, Mapping[str, set[str]
     earliest: dict[str, str] = {}
     same = {t: earliest.setdefault(loose(t), t) for t in titles.sort("day", pl.first())[:, 0]}
     rows, shared = _by_country(_by_gender(rows.with_columns(pl.col("competition").replace(same))))
-    rows = _with_relisted(rows)
-    played = _played(rows)
-    unplayed = set(rows["competition"].drop_nulls().unique()) - played
-    coded = {title: {code} for title in unplayed if (code := code_of(title)) and code in played}
-    return rows, coded | shared
+    return _with_relisted(rows), shared
 
 
-def _played(rows: pl.DataFrame) -> set[str]:
+def played_titles(rows: pl.DataFrame) -> set[str]:
     return set(rows["competition"].filter(rows["scored"]).unique())
 
 
@@ -86,8 +135,8 @@ def _by_gender(rows: pl.DataFrame) -> pl.DataFrame:
     named = others.select("competition", "source").drop_nulls().unique().rows()
     mens = [t for t, file in named if "women" not in names.squad_of(f"{t} {PurePath(file).name}")]
     is_shared = title.is_in(pl.Series(mens, dtype=pl.String).implode())
-    retitled = pl.when(is_female & is_shared).then("Women's " + title).otherwise(title)
-    return rows.with_columns(competition=retitled)
+    changed = pl.when(is_female & is_shared).then("Women's " + title).otherwise(title)
+    return rows.with_columns(competition=changed)
 
 
 def _by_country(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, set[str]]]:
@@ -101,8 +150,8 @@ def _by_country(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, set[str]]]:
         if len(whole) > 1:
             titles = {country: each for country, each in titles.items() if each in whole}
             found = pl.col("country").replace_strict(titles, default=title)
-            retitled = pl.when(competition=title).then(found).otherwise("competition")
-            rows, shared[title] = rows.with_columns(competition=retitled), whole
+            changed = pl.when(competition=title).then(found).otherwise("competition")
+            rows, shared[title] = rows.with_columns(competition=changed), whole
     return rows, shared
 
 
@@ -134,19 +183,18 @@ def _whole(parts: pl.DataFrame) -> set[str]:
 
 
 def _with_relisted(rows: pl.DataFrame) -> pl.DataFrame:
-    """Results with no title, or a division's, join the competition that lists the same matches."""
-    played = _played(rows)
-    for title in sorted(played):
-        codes = played - {title} if title == UNSTATED else played & {code_of(title)}
-        if not codes:
-            continue
-        theirs = rows.filter("scored", pl.col("competition").is_in(list(codes)))
+    """Results with no title, or a short one, join the competition that lists the same matches."""
+    for title, others in titles_in_doubt(rows):
+        theirs = rows.filter("scored", pl.col("competition").is_in(list(others)))
+        found: dict[int, str] = {}
         for own in rows.filter(competition=title).partition_by("source"):
             twins = renamed(own, counterparts(theirs, own)).join(theirs, [*SAME_MATCH, *ROLES])
-            if twins.height >= AGREEING_MATCHES:
-                found = dict(twins.select("index", "competition_right").rows())
-                if len(only := set(found.values())) == 1:
-                    found = dict.fromkeys(own["index"], *only)
-                joined = pl.col("index").replace_strict(found, default=pl.col("competition"))
-                rows = rows.with_columns(competition=joined)
+            if twins.height < AGREEING_MATCHES:
+                continue
+            listed = dict(twins.select("index", "competition_right").rows())
+            for circle in circles(own):
+                only = {listed[index] for index in circle["index"] if index in listed}
+                found |= dict.fromkeys(circle["index"], *only) if len(only) == 1 else {}
+            found |= listed
+        rows = retitled(rows, found)
     return rows
