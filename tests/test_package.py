@@ -96,3 +96,24 @@ def test_a_dropped_evaluation_frees_its_arrays_at_once(align):
         assert table() is None
     finally:
         gc.enable()
+
+
+AMOUNTS = {
+    "question": [*"abc"] * 2,
+    "forecaster": ["near"] * 3 + ["far"] * 3,
+    "outcome": [10.0, 20, 60] * 2,
+}
+
+
+def test_a_score_for_one_forecast_is_not_taken_over_all_of_them():
+    draws = np.array(AMOUNTS["outcome"]) + np.repeat([1, 5], 3)
+    frame = AMOUNTS | {f"sample_{n}": draws + n - 2 for n in (1, 2, 3)}
+    result = foreseal.evaluate(frame, "far", score=lambda draws, y: abs(np.median(draws) - y))
+    scores = {
+        name: each["scores"]["lambda"] for name, each in result.to_dict()["forecasters"].items()
+    }
+    assert scores == {"near": 1, "far": 5}
+
+
+def test_trials_may_be_a_numpy_number():
+    assert foreseal.evaluate(ROWS, trials=np.int64(3)).to_dict()["trials"] == 3

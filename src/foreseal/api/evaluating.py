@@ -221,7 +221,9 @@ def prepared(
     _warn_if_unpaired(record)
     protocol = replace(protocol, baseline=protocol.baseline or _own_baseline(record))
     protocol = replace(
-        protocol, complete=complete or protocol.complete, trials=max(trials or 0, protocol.trials)
+        protocol,
+        complete=complete or protocol.complete,
+        trials=max(int(trials or 0), protocol.trials),
     )
     record = (
         record if record.prices is not None else replace(record, prices=conventions.get("prices"))

@@ -7,6 +7,7 @@ outcomes, with shape (n, k). Its `outcomes` are the indices of what happened. Al
 import math
 import pickle
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -20,6 +21,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Kernel = Callable[[Floats, NDArray[Any]], Floats]
+_ROWS_TRIED = 8
 
 
 @dataclass(frozen=True)
@@ -71,17 +73,39 @@ def own_score(function: Score | Callable[..., Any]) -> Score:
     score = function if isinstance(function, Score) else Score(name, function)
 
     def kernel(forecasts: Floats, outcomes: NDArray[Any]) -> Floats:
-        try:
-            losses = np.asarray(score.kernel(forecasts.copy(), outcomes.copy()), np.float64)
-        except (TypeError, ValueError, IndexError):
-            losses = np.empty(())
-        if losses.shape != outcomes.shape:
-            losses = np.array(list(map(score.kernel, forecasts.copy(), outcomes)), np.float64)
-        if losses.shape != outcomes.shape or np.isnan(losses).any():
+        # A built-in rival may have no forecast.
+        is_given = ~np.isnan(forecasts).any(axis=tuple(range(1, forecasts.ndim)))
+        losses = np.full(len(outcomes), np.nan)
+        if not is_given.any():
+            return losses
+        found = _losses(score.kernel, forecasts[is_given], outcomes[is_given])
+        if found.shape != (is_given.sum(),) or np.isnan(found).any():
             raise InputError(f"The score {score.name} must give one number for each forecast.")
+        losses[is_given] = found
         return losses
 
     return Score(score.name, kernel, score.label, score.bound, score.is_relative)
+
+
+def _losses(function: Callable[..., Any], forecasts: Floats, outcomes: NDArray[Any]) -> Floats:
+    """All at once, unless single forecasts show that it would mix them, as `np.median` does."""
+
+    def one_by_one(rows: Indices | slice) -> Floats:
+        return np.array(list(map(function, forecasts[rows].copy(), outcomes[rows])), np.float64)
+
+    try:
+        losses = np.asarray(function(forecasts.copy(), outcomes.copy()), np.float64)
+    except (TypeError, ValueError, IndexError):
+        losses = np.empty(())
+    if losses.shape != outcomes.shape:
+        return one_by_one(slice(None))
+    tried = np.unique(np.linspace(0, len(losses), _ROWS_TRIED, endpoint=False).astype(np.intp))
+    with suppress(Exception), np.errstate(all="ignore"):
+        alone = one_by_one(tried)
+        is_for_one = alone.shape == tried.shape and np.isfinite(alone).all()
+        if is_for_one and not np.allclose(alone, losses[tried], atol=0):
+            return one_by_one(slice(None))
+    return losses
 
 
 def per_price(values: Floats, last: Floats) -> Floats:
