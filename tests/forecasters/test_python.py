@@ -35,6 +35,9 @@ QUANTILES = Quantiles((0.1, 0.9))
         (pl.DataFrame([SHUFFLED]), THREE, (0.5, 0.3, 0.2)),
         (pd.Series([0.5, 0.3, 0.2]), THREE, (0.5, 0.3, 0.2)),
         ({"p_a": 0.2, "p_d": 0.3, "p_h": 0.5}, THREE, (0.5, 0.3, 0.2)),
+        (pd.Series([True, True, True, False]).value_counts(normalize=True), Binary(), (0.75,)),
+        (pd.Series({1: 0.75, 0: 0.25}), Binary(), (0.75,)),
+        (pd.Series({2: 0.5, 0: 0.3, 1: 0.2}), THREE, (0.3, 0.2, 0.5)),
         ({"p": 0.7}, Binary(), (0.7,)),
         (pd.Series([0.7], index=[12]), Binary(), (0.7,)),
         (Forecast((0.7,), {"grid": np.eye(2).T[::-1], 3: {1}}), Binary(), (0.7,)),
@@ -58,6 +61,7 @@ def test_answers_in_their_usual_shapes(answer, target, values):
         (pd.Series({"away": 0.2, "draw": 0.3, "home": 0.5}), THREE),
         (pd.DataFrame([SHUFFLED, SHUFFLED]), THREE),
         ({"no": 0.7}, Binary()),
+        (pd.Series({False: 1.0}), Binary()),
     ],
 )
 def test_an_invalid_answer_is_missing_and_never_mended(answer, target):

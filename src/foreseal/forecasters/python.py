@@ -226,7 +226,10 @@ def _in_order(answer: Any, target: ForecastType) -> Any:
         return [answer[found[key.casefold()]] for key in wanted]
     if len(names) == 1 and found.keys() <= {*target.columns, *wanted[1:]}:
         return answer[names[0]]
+    # An outcome's number is its place among the labels, so 1 and True stand for yes.
+    if target.labels and set(names) == set(range(len(target.labels))):
+        return [answer[name] for name in sorted(names)]
     # Rows that are only numbered say no more than a list does.
-    if not isinstance(answer, Mapping) and all(isinstance(name, int) for name in names):
+    if not isinstance(answer, Mapping) and all(type(name) is int for name in names):
         return answer
     raise ValueError(f"expected the keys {', '.join(wanted or target.columns)}")
