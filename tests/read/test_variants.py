@@ -8,12 +8,14 @@ import unicodedata
 import zipfile
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
 
+from foreseal.errors import InputError
 from foreseal.read.records import read_record
 from tests.read.samples import HEADERS, as_csv, essence, sample_rows
 
@@ -174,3 +176,25 @@ def test_names_that_differ_in_case_stay_apart_where_they_must_be_two(saved, rows
 def test_a_full_last_row_is_a_total_only_if_it_adds_up(saved, footer, questions):
     record = read_record(saved(f"question,p,outcome\na,0.5,1\nb,0.9,1\nc,0.4,0\n{footer}\n"))
     assert record.frame.height == questions
+
+
+@pytest.mark.parametrize("frequency", ["Q-JAN", "Q", "Y-JUN", "W", "M"])
+def test_a_pandas_period_is_asked_at_its_start_and_resolved_on_its_last_day(frequency):
+    periods = pd.period_range("2020-03-15", periods=3, freq=frequency)
+    frame = pd.DataFrame({"asked_at": periods, "resolved_at": periods, "p": 0.6, "outcome": 1})
+    found = read_record(frame).frame
+    assert found["asked_at"].dt.date().to_list() == list(periods.start_time.date)
+    assert found["resolved_at"].dt.date().to_list() == list(periods.end_time.date)
+
+
+@pytest.mark.parametrize("cell", [list, tuple, np.array, lambda each: list(np.array(each))])
+def test_pandas_cells_that_hold_lists(cell):
+    columns = {"options": [cell(["red", "green", "blue"])], "values": [cell([0.5, 0.3, 0.2])]}
+    frame = pd.DataFrame(columns | {"question": "a", "type": "multiple_choice", "outcome": "red"})
+    assert read_record(frame).frame["p_red", "p_green", "p_blue"].rows() == [(0.5, 0.3, 0.2)]
+
+
+@pytest.mark.parametrize("kind", ["samples", "quantiles"])
+def test_values_with_no_levels_are_refused(kind):
+    with pytest.raises(InputError, match="row 1: this forecast needs `options`"):
+        read_record([{"question": "a", "type": kind, "values": "[1, 2]", "outcome": 1.5}])

@@ -2,17 +2,21 @@
 
 import io
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice, starmap
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from foreseal.errors import InputError
 from foreseal.read.files import check_shape
 from foreseal.read.headers import SEARCHED_ROWS, distinct_headers, find_heading
 
+# pandas prints a fiscal quarter or year as if it were the calendar's.
+_UNLIKE_CALENDAR = re.compile(r"period\[\d*[AQY]-(?!DEC)\w+\]")
 _BATCH_LINES = 20_000
 # A field with more rare keys than this uses them as data, such as ids or words, not as names.
 _RARE_KEYS = 200
@@ -230,8 +234,16 @@ def _pandas_column(column: Any) -> pl.Series:
         return pl.Series(values.astype("datetime64[us]"))
     if values.dtype.kind in "biuf":
         return pl.Series(values)
+    is_empty = column.isna().to_numpy()
+    if _UNLIKE_CALENDAR.fullmatch(str(column.dtype)):
+        first, last = (
+            each.dt.strftime("%F") for each in (column.dt.start_time, column.dt.end_time)
+        )
+        column = first + "/" + last
+    elif isinstance(values[is_empty.argmin()] if len(values) else None, list | tuple | np.ndarray):
+        column = column.map(lambda cell: json.dumps(np.asarray(cell).tolist(), default=str))
     text = column.astype(str).to_numpy(dtype=object, copy=True)
-    text[column.isna().to_numpy()] = None
+    text[is_empty] = None
     return pl.Series(text.tolist(), dtype=pl.String)
 
 

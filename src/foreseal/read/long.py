@@ -200,6 +200,11 @@ def _shape(table: Table, at: int, kind: str, listed: Any) -> Shape:
     if (found := KINDS.get(loose(kind))) is None:
         known = ", ".join(names.split()[0] for names in _NAMES.values())
         raise table.error(at, "type", f"{kind!r} is not a type of question. Use one of: {known}.")
+    if found in (Quantiles, Distribution, Samples) and not options:
+        problem = (
+            "this forecast needs `options`: a level, or a draw's number, for each of its values."
+        )
+        raise table.error(at, None, problem)
     if found in (Quantiles, Distribution):
         numbers: list[Any] = [number_in(each.rstrip("% ")) for each in options]
         if None in numbers:

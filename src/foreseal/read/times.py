@@ -114,6 +114,7 @@ _UNIX = re.compile(r"[1-9](?:[0-9]{3}){3,5}")
 _MAX_SHAPES = 500
 _END_OF_DAY = r"([ T])24(:00(?::00(?:\.0+)?)?(?:$|[^\d:.]))"
 _PLAIN = r"^(?:[\d.]+|\d+[./-]\d+[./-]\d+(?:[ T]\d\d:\d\d[\d:.+Z-]*)?)$"
+_FROM_AND_TO = r"^(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)$"
 _MONTH_AND_YEAR = r"^(\pL{3,9})(?:-| ?')(\d\d)$"
 _WEEK = r"(?:[CK]?W|Wk|Week)"
 _LOOSE = {
@@ -231,6 +232,7 @@ def _regular(text: pl.Series, ends: bool) -> pl.Series:
     if months.count() and months.rle().len() > numbers.rle().len():
         text = text.str.replace(r"^(\pL{3,9})(?:-| ?')(69|[7-9]\d)$", "$1 19$2")
         text = text.str.replace(_MONTH_AND_YEAR, "$1 20$2")
+    text = text.str.replace(_FROM_AND_TO, "$2" if ends else "$1")
     for loosely, regular in _LOOSE.items():
         text = text.str.replace(loosely, regular)
     days = ("03-31", "06-30", "09-30", "12-31") if ends else ("01-01", "04-01", "07-01", "10-01")

@@ -1,6 +1,7 @@
 """Every type of question, for every kind of forecaster, and columns as forecasters."""
 
 import json
+from datetime import date
 
 import polars as pl
 import pytest
@@ -80,6 +81,14 @@ def test_any_column_is_a_baseline_and_is_shown_only_if_known_names_it(tmp_path):
     for known, is_shown in (([], False), (["crowd"], True)):
         data, (first, *_) = loaded(foreseal.Study(study, known=known))
         assert ("crowd" in repr([first, data.view(first).packet()])) == is_shown
+
+
+def test_a_known_time_or_code_is_no_amount():
+    row = {"question": "a", "text": "Rain?", "asked_at": "2024-01-01", "outcome": None}
+    row |= {"resolved_at": "2024-01-09", "closes": date(2024, 1, 5), "zip": "02134", "mm": "0.5"}
+    known = ["closes", "zip", "mm"]
+    study = foreseal.Study(kind="questions", data=[row], known=known, forecasters={"u": "uniform"})
+    assert loaded(study)[1][0].fields == {"closes": "2024-01-05", "zip": "02134", "mm": 0.5}
 
 
 def test_odds_stay_in_the_record_and_out_of_the_prompt(tmp_path):

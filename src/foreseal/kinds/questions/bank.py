@@ -225,7 +225,10 @@ def _columns(table: Table, headers: Sequence[str], *, numeric: bool = False) -> 
             numbers = table.numbers(header, strict=False) if numeric else cells
             # The Record would take these for columns of its own.
             name = f"input_{header}" if header.startswith(("p_", "odds_", "opens_at")) else header
-            are_numbers = numeric and numbers.count() == cells.count()
+            # A time is no amount, and nor is a code such as 02134.
+            is_amount = numeric and not table.frame[header].dtype.is_temporal()
+            is_amount = is_amount and not cells.str.contains(r"^0\d+$").any()
+            are_numbers = is_amount and numbers.count() == cells.count()
             columns[name] = numbers.to_list() if are_numbers else shared_cells(cells)
     return columns
 

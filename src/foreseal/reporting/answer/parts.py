@@ -150,7 +150,10 @@ def headline(
     if not judged:
         return "There is no forecaster to judge but the baseline."
     if findings.resolved_early and not findings.questions.scored:
-        return "Only questions that are not yet due have resolved, so there is nothing to judge."
+        return (
+            "Every question resolved before a deadline that the record does not reach, so there is "
+            "nothing to judge. If none was left out for being open, drop the deadlines' column."
+        )
     if not findings.questions.scored:
         return "No outcome is known yet, so there is nothing to judge."
     claims = {**claims, "contaminated": _CONTAMINATED}
