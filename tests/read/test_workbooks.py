@@ -6,6 +6,7 @@ from random import Random
 import pytest
 import xlsxwriter
 
+from foreseal.errors import InputError
 from foreseal.read.table import read_table
 
 DAYS = [datetime.fromisoformat("2023-08-01") + timedelta(3 * n) for n in range(60)]
@@ -66,3 +67,35 @@ def test_sound_date_cells_are_not_swapped(tmp_path, moments, typed):
 def test_a_time_of_day_has_no_date(tmp_path, clocks, date_1904):
     table = sheet_of(tmp_path, clocks, date_1904=date_1904)
     assert table.text("when").to_list() == list(map(str, clocks))
+
+
+MONTHS = [DAYS[0].replace(year=2021 + n // 12, month=n % 12 + 1) for n in range(36)]
+
+
+@pytest.mark.parametrize("layout", ["sorted", "shuffled", "twice"])
+def test_one_text_date_does_not_swap_the_first_of_each_month(tmp_path, layout):
+    moments = [*MONTHS[:20], MONTHS[20].replace(day=28), *MONTHS[21:]] * (1 + (layout == "twice"))
+    if layout == "shuffled":
+        Random(0).shuffle(moments)
+    cells = [day if day.day == 1 else f"{day:%d/%m/%Y}" for day in moments]
+    assert times_in(sheet_of(tmp_path, cells)) == moments
+
+
+def test_a_few_unsorted_dates_on_both_sides_show_a_swap(tmp_path):
+    moments = Random(0).sample(DAYS[::3], 20)
+    cells = [opened_the_other_way(moment, "%d/%m/%Y") for moment in moments]
+    assert times_in(sheet_of(tmp_path, cells)) == moments
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pytest.param([DAYS[1], "25/08/2023", "14/07/2023"], id="few"),
+        pytest.param([day for day in DAYS if day.day <= 12] + ["14/07/2023"], id="one text"),
+        pytest.param([*MONTHS[1:12], "15/01/2021"], id="months, or the days of one"),
+    ],
+)
+def test_dates_that_may_be_swapped_are_refused_if_needed(tmp_path, cells):
+    with pytest.raises(InputError, match=r"row 2, column 'when': this date may be \S+ or \S+"):
+        sheet_of(tmp_path, cells)
+    assert len(read_table(tmp_path / "a.xlsx", ["n"])) == len(cells)

@@ -31,7 +31,12 @@ def read_workbook(
         raise InputError(f"{name}: the workbook is empty. It needs a header and at least one row.")
     heading, sheet = max(found, key=lambda pair: pair[0].merit[0])
     sheet.columns = distinct_headers(heading.cells)
-    return pl.DataFrame(list(map(_as_typed, sheet.slice(heading.start)))), heading.start + 1
+    wanted = set(map(loose, expect))
+    columns = [
+        _as_typed(cells, name, heading.start + 1, is_needed=loose(cells.name) in wanted)
+        for cells in sheet.slice(heading.start)
+    ]
+    return pl.DataFrame(columns), heading.start + 1
 
 
 def _heading(sheet: pl.DataFrame, expect: Collection[str], names: Sequence[str]) -> Heading | None:
@@ -48,49 +53,80 @@ def _heading(sheet: pl.DataFrame, expect: Collection[str], names: Sequence[str])
     return heading
 
 
-def _as_typed(cells: pl.Series) -> pl.Series:
+def _as_typed(cells: pl.Series, name: str, first_row: int, *, is_needed: bool) -> pl.Series:
     """A workbook stores a time of day with a date, and a date with its midnight."""
     dates = cells.filter(cells.str.contains(_DATE_CELL))
     if dates.is_empty():
         return cells
     if dates.str.contains(_DAY_ZERO).all():
         return cells.str.replace(_DAY_ZERO, "")
-    cells = _unswapped(cells)
+    readings = _readings(cells)
+    if readings[1:] and is_needed:
+        index = (readings[0] != readings[1]).arg_true()[0]
+        stored, swapped = (each[index].partition(" ")[0] for each in readings)
+        raise InputError(
+            f"{name}, row {first_row + index}, column {cells.name!r}: this date may be {stored} or "
+            f"{swapped}. Only the dates after the 12th are text, as happens where a spreadsheet "
+            "set to another country swaps day and month. If the date cells are right, enter the "
+            "text as dates too. If not, use the original file."
+        )
+    cells = cells if readings[1:] else readings[0]
     are_days = cells.str.contains(rf"^[-\d]{{10}}{_MIDNIGHT}$|^\D*$").all()
     return cells.str.strip_suffix(_MIDNIGHT) if are_days else cells
 
 
-def _unswapped(cells: pl.Series) -> pl.Series:
-    """Give back the text of dates that a spreadsheet opened in the other order of day and month.
+def _readings(cells: pl.Series) -> list[pl.Series]:
+    """The dates as stored, as they were before a spreadsheet swapped them, or both if in doubt.
 
-    It makes a wrong date of 11/08/2023, and leaves 13/08/2023 as text.
+    One set to the other order makes a wrong date of 11/08/2023, and leaves 13/08/2023 as text.
     """
     first, marks, second, _ = cells.str.extract_groups(DAY_AND_MONTH).struct.unnest()
     days = cells.str.extract(_DATE_CELL, 3).cast(pl.Int8)
     is_day_first, is_month_first = ((each.cast(pl.Int8) > 12).all() for each in (first, second))
     if is_day_first == is_month_first or (days > 12).any():
-        return cells
+        return [cells]
     mark = marks.drop_nulls()[0]
     day_month, month_day = (
         cells.str.replace(_DATE_CELL, mark.join([*parts, "${1}${4}"]))
         for parts in (("${3}", "${2}"), ("${2}", "${3}"))
     )
     kept, swapped = (day_month, month_day) if is_day_first else (month_day, day_month)
-    # Sound date cells may have been continued with text.
-    is_sound, is_swapped = (_is_in_order(each, is_day_first) for each in (kept, swapped))
-    if is_sound == is_swapped:
-        is_swapped = cells.filter(days.is_not_null()).n_unique() >= TELLING_DATES
+    is_swapped = _is_swapped(days.is_not_null(), *(_days(x, is_day_first) for x in (kept, swapped)))
     if not is_swapped:
-        return cells
+        return [cells] if is_swapped is False else [kept, swapped]
     days_alone = swapped.str.strip_suffix(_MIDNIGHT)
-    return swapped if days_alone.str.contains(r"\d:\d").any() else days_alone
+    return [swapped if days_alone.str.contains(r"\d:\d").any() else days_alone]
 
 
-def _is_in_order(text: pl.Series, is_day_first: bool) -> bool:
-    parts = text.str.extract_groups(DAY_AND_MONTH).struct.unnest().drop_nulls()
+def _is_swapped(is_cell: pl.Series, kept: pl.Series, swapped: pl.Series) -> bool | None:
+    """A swap must show in the date cells and in the text. None where either reading may hold."""
+    # Sound date cells may have been continued with text.
+    if _is_in_order(kept) or kept.equals(swapped):
+        return False
+    stored, typed = (kept.filter(each).drop_nulls().unique() for each in (is_cell, ~is_cell))
+    if _is_in_order(swapped):
+        return min(len(stored), len(typed)) > 1 or None
+    # Dates on one day of every month are all on one side of the 12th for a reason of their own.
+    stored_days, typed_days = ((each % 100).unique() for each in (stored, typed))
+    if 2 * len(typed) < len(stored):
+        # A swap leaves most dates as text, unless they all lie early in one month.
+        is_monthly = len(stored_days) == 1 and stored_days[0] not in typed // 100 % 100
+        return False if is_monthly else None
+    counts = len(stored_days), len(typed_days)
+    return (min(counts) > 2 and sum(counts) >= TELLING_DATES) or None
+
+
+def _days(text: pl.Series, is_day_first: bool) -> pl.Series:
+    """As numbers such as 230813."""
+    parts = text.str.extract_groups(DAY_AND_MONTH).struct.unnest()
     first, second, year = parts.drop("2").cast(pl.Int32)
     day, month = (first, second) if is_day_first else (second, first)
-    days = year % 100 * 10_000 + month * 100 + day
+    return year % 100 * 10_000 + month * 100 + day
+
+
+def _is_in_order(days: pl.Series) -> bool:
+    """Each forecaster may list the same days again."""
+    days = days.drop_nulls().unique(maintain_order=True)
     return days.is_sorted() or days.is_sorted(descending=True)
 
 
