@@ -5,7 +5,7 @@ import pytest
 import foreseal
 from foreseal.errors import InputError
 from foreseal.read import sources
-from tests.read.test_layouts import judged
+from tests.read.test_layouts import judged, only
 
 
 def points(n):
@@ -72,3 +72,21 @@ def test_one_file_in_percent_among_many_is_named(tmp_path):
     folder_of(tmp_path, dated(lambda n, q: 60 + q if n == 4 else 0.6, iso), count=40)
     with pytest.raises(InputError, match=r"m4\.csv, row 2, .*looks like percent"):
         foreseal.evaluate(tmp_path)
+
+
+@pytest.mark.parametrize("count", [3, 10])
+@pytest.mark.parametrize("small", [(1, 0, 1), (1, 0.5, 0), (0.2, 0.5, 1)])
+def test_percent_holds_for_all_of_a_forecaster_s_files(tmp_path, caplog, count, small):
+    def chance(n, q):
+        return small[q] if n == 1 else 60 + q
+
+    found = judged(folder_of(tmp_path, dated(chance, iso), count), percent=True)
+    errors = [(chance(n, q) / 100 - q % 2) ** 2 for n in range(count) for q in range(3)]
+    assert only(found)["scores"]["brier"] == pytest.approx(sum(errors) / len(errors))
+    assert "not read as percent" not in caplog.text
+    assert ("m1.csv may hold fractions" in caplog.text) == (0.2 in small)
+
+
+def test_a_listed_chance_of_one_percent_is_no_certainty(tmp_path):
+    (tmp_path / "a.csv").write_text("question,type,values,outcome\na,binary,[1],0\nb,binary,[1],0")
+    assert only(judged(tmp_path, percent=True))["scores"]["brier"] == pytest.approx(0.0001)

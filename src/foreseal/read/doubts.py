@@ -84,10 +84,6 @@ def likely_outcome(roles: Roles) -> str:
     return _UNKNOWN
 
 
-def exceeds_one(table: Table, header: str) -> bool:
-    return (table.numbers(header, strict=False) > 1).any()
-
-
 def refuse_two_candidates(roles: Roles, form: Form) -> None:
     """A market's `p` may be a pool's weight, beside the `probability` that it quotes."""
     (chosen, *more), table = form.headers, roles.table

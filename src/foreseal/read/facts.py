@@ -3,8 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -172,10 +171,37 @@ _MANY_VALUES = 5
 _MANY_SHARE = 0.1
 
 
-class Scale(NamedTuple):
+@dataclass
+class Scale:
+    """`percent` may be meant for only some forecasters, which shows once all files are read."""
+
     percent: bool | None
-    # `percent` may be meant for another column or file, so this one must show it.
-    is_shared: bool
+    in_fractions: list[str] = field(default_factory=list)
+    seen: list[pl.DataFrame] = field(default_factory=list)
+
+    def note(self, answers: pl.DataFrame) -> None:
+        fractions = pl.col("value").is_between(0, 1, closed="none").sum()
+        seen = answers.group_by("who", "file").agg(pl.max("value"), fractions=fractions)
+        self.seen.append(seen.cast({"who": pl.String, "file": pl.String}))
+
+    def spares_some(self) -> bool:
+        """Find the forecasters that answer in fractions, although others answer in percent."""
+        if not self.seen or not ((seen := pl.concat(self.seen))["value"] > 1).any():
+            return False
+        is_small, count = pl.max("value") <= 1, pl.sum("fractions")
+        # One small answer says little, unless it stands in a file that has no large one.
+        seen = seen.with_columns(apart=is_small.over("file"))
+        is_spared = (is_small & (count + pl.all("apart") > 1)).over("who")
+        self.in_fractions = sorted(set(seen.filter(is_spared)["who"]))
+        for name in self.in_fractions:
+            _log.warning("%r has no value above 1, so it is not read as percent.", name)
+        if odd := sorted(seen.filter("apart", pl.col("fractions") > 1, ~is_spared)["file"]):
+            _log.warning(
+                "%s may hold fractions, but is read as percent like its forecaster's other files. "
+                "If that is wrong, multiply its values by 100.",
+                odd[0],
+            )
+        return bool(self.in_fractions)
 
 
 def read_forecasts(
@@ -230,11 +256,11 @@ def _fractions(
         problem = "is under a header that says percent, but no value is above 1."
         table.refuse(largest > 0, header, f"{problem} Pass --percent or --no-percent.")
     answers = pl.DataFrame({"value": largest, "who": who, "file": table.file_of_row})
-    if percent and not declared:
-        as_they_are = _looks_like_fractions(answers, scale)
-        for name in who.filter(as_they_are).unique(maintain_order=True):
-            _log.warning("%r has no value above 1, so it is not read as percent.", name)
-        bare = pl.DataFrame([keep(column, ~as_they_are) for column in bare])
+    if percent:
+        scale.note(answers.with_columns(value=100.0) if declared else answers)
+        if scale.in_fractions:
+            is_spared = who.cast(pl.String).is_in(scale.in_fractions)
+            bare = pl.DataFrame([keep(column, ~is_spared) for column in bare])
     elif not declared:
         in_percent = _looks_like_percent(answers)
         if not in_percent.any():
@@ -257,15 +283,6 @@ def _looks_like_percent(answers: pl.DataFrame) -> pl.Series:
     most = (share > 0.5) & (pl.col("value").max() > 2)
     most &= (above.sum() > 1) | (answers["who"].n_unique() == 1)
     return answers.select((many | most).fill_null(False).over("who", "file")).to_series()
-
-
-def _looks_like_fractions(answers: pl.DataFrame, scale: Scale) -> pl.Series:
-    """For each row, whether it is in fractions although others are in percent."""
-    value = pl.col("value")
-    fractions = value.filter(value.is_between(0, 1, closed="none")).count()
-    own = ((value.max() <= 1) & (fractions > 1)).fill_null(False).over("who", "file")
-    has_percent = (value > 1).any().over("file")
-    return answers.select(pl.when(has_percent).then(own).otherwise(scale.is_shared)).to_series()
 
 
 def _refuse_percent(

@@ -296,6 +296,8 @@ def in_fractions(values: pl.Series, percent: bool | None) -> pl.Series:
     """Probabilities that add up to 100 are in percent."""
     values = values.cast(pl.List(pl.Float64))
     adds_to_100 = values.list.sum().is_between(95, 105).sum() > len(values) / 2
-    adds_to_1 = values.list.sum().is_between(0.95, 1.05).sum() > len(values) / 2
+    # A lone chance of yes may well be 1%.
+    is_whole = values.list.sum().is_between(0.95, 1.05) & (values.list.len() > 1)
+    adds_to_1 = is_whole.sum() > len(values) / 2
     is_percent = adds_to_100 if percent is None else percent and not adds_to_1
     return values.list.eval(pl.element() / 100) if is_percent else values

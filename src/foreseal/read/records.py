@@ -79,8 +79,18 @@ class RecordReader:
     # For each of several files, the name of its forecaster where it has no column for one.
     titles: Mapping[str, str]
     left_out: Counter[str]
+    scale: Scale
 
-    def parts(self, tables: Sequence[Table]) -> Iterator[Part]:
+    def parts(self, tables: Sequence[Table]) -> list[Part]:
+        self.left_out.clear()
+        self.scale.seen.clear()
+        parts = list(self._all_parts(tables))
+        if self.scale.spares_some():
+            self.left_out.clear()
+            return list(self._all_parts(tables))
+        return parts
+
+    def _all_parts(self, tables: Sequence[Table]) -> Iterator[Part]:
         """Rows that hold only the truth serve every table as a file of outcomes would."""
         forecasts, keys, bare = [], [], []
         for table, stated, own in map(self._prepared, tables):
@@ -180,15 +190,10 @@ class RecordReader:
         doubts.refuse_mixed_forms(roles, form, forms[1:])
         doubts.refuse_hidden_confidence(roles, form)
         doubts.refuse_two_candidates(roles, form)
-        several, percent = len(form.forecasters) > 1, self.given.percent
-        above_one = (doubts.exceeds_one(table, header) for header in form.headers)
-        scale, shared = (
-            Scale(percent, bool(percent) and (bool(self.titles) or any(above_one))),
-            None,
-        )
+        several, shared = len(form.forecasters) > 1, None
         for title, headers in form.forecasters.items():
             who = self._forecasters(roles, _UNNAMED if is_split and not several else title, several)
-            forecasts = pl.DataFrame(read_forecasts(table, headers, form.type, who, scale))
+            forecasts = pl.DataFrame(read_forecasts(table, headers, form.type, who, self.scale))
             if not several and _options_vary(form, forecasts):
                 rows = from_wide(table.without_columns(*form.headers), form.labels, forecasts)
                 yield self._typed(
@@ -333,15 +338,14 @@ def read_record(
         if holdings and not (keys or stated or Roles(tables[0], stated).one("outcome")):
             fix = "Name one with --column strategy_return=HEADER, or return=HEADER."
             raise tables[0].lacks("column of returns", fix)
-        reading = RecordReader(stated, given, keys, _titles(tables), Counter())
+        reading = RecordReader(stated, given, keys, _titles(tables), Counter(), Scale(percent))
         try:
-            parts = list(reading.parts(tables))
+            parts = reading.parts(tables)
         except InputError:
             # Files that were parsed together may each have their own way of writing.
             if all(each.files is None or recognised(each) for each in tables):
                 raise
-            reading.left_out.clear()
-            parts = list(reading.parts([file for each in tables for file in each.by_file()]))
+            parts = reading.parts([file for each in tables for file in each.by_file()])
         if not parts and (reasons := " and ".join(+reading.left_out)):
             raise InputError(f"{tables[0].name}: nothing can be judged. It holds only {reasons}.")
         if not parts:
