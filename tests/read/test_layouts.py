@@ -574,3 +574,80 @@ def test_a_mixed_record_says_what_its_baseline_does_on_the_questions_compared(fi
     result = foreseal.evaluate(file("\n".join(["question,type,p,value,outcome", *rows])))
     assert "base-rate, which only says how often" in " ".join(str(result).split())
     assert "last known value" not in " ".join(str(result).split())
+
+
+def validation(lead, headers, cells):
+    """Two series of two days each, whose outcomes are 10 and 20."""
+    rows = (
+        f"{n},2024-01-0{day},2024-01-01,{10 * n},{cells(10 * n)}" for n in (1, 2) for day in (2, 3)
+    )
+    return "\n".join([f"{lead},ds,cutoff,y,{headers}", *rows])
+
+
+def test_prophet_s_bounds_are_no_forecasters(file):
+    text = "ds,yhat,yhat_lower,yhat_upper,y,cutoff\n2024-01-02,9,5,14,10,2024-01-01"
+    for columns in ({}, {"value": "yhat"}):
+        assert mean_scores(file(text), "mae", columns=columns) == {"yhat": 1}
+    assert read_record(file(text)).timed
+
+
+@pytest.mark.parametrize(
+    "columns", [{}, {"question": ["store", "ds"]}, {"instrument": "store"}, {"value": ["A", "B"]}]
+)
+def test_nixtla_s_series_under_another_name(file, columns):
+    path = file(validation("store", "A,B", lambda y: f"{y + 1},{y - 2}"))
+    assert mean_scores(path, "mae", columns=columns) == {"A": 1, "B": 2}
+    assert judged(path, columns=columns)["questions"]["total"] == 4
+
+
+@pytest.mark.parametrize(
+    ("headers", "columns"),
+    [("model,y_hat", {}), ("variable,value", {"forecaster": "variable"})],
+)
+def test_a_melted_nixtla_table(file, headers, columns):
+    a, b = (validation("unique_id", headers, f) for f in ("A,{}".format, "B,1{}".format))
+    path = file(a + b[b.index("\n") :])
+    assert mean_scores(path, "mae", columns=columns) == {"A": 0, "B": 100}
+    assert judged(path, columns=columns)["questions"]["total"] == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "score", "expected"),
+    [
+        (validation("unique_id", "A,price", "{},3".format), {"value": "A"}, "mae", 0),
+        (
+            "location,output_type,output_type_id,value,seen\n01,median,NA,7,10",
+            {"value": "value", "outcome": "seen"},
+            "mae",
+            3,
+        ),
+        (
+            "question_id,probability_yes,probability_yes_per_category,continuous_cdf,outcome\n1,0.8,,,1",
+            {"p": "probability_yes"},
+            "brier",
+            0.04,
+        ),
+    ],
+)
+def test_a_layout_yields_to_stated_columns(file, text, columns, score, expected):
+    (found,) = mean_scores(file(text), score, columns=columns).values()
+    assert found == pytest.approx(expected)
+
+
+HUB = "model_id,reference_date,target_end_date,location,output_type,output_type_id,value"
+HUB_TRUTH = "date,location,location_name,value\n2024-01-13,01,Alabama,10"
+
+
+def hub_rows(model="m", day="2024-01-13", location="01"):
+    return [f"{model},{day},{day},{location},quantile,{k},{v}" for k, v in INNER.items()]
+
+
+@pytest.mark.parametrize("index", ["", "Unnamed: 0", "__index_level_0__", "index"])
+def test_a_saved_index_is_no_column_of_a_layout(file, index):
+    def indexed(header, *rows):
+        return file("\n".join([f"{index},{header}", *(f"{n},{x}" for n, x in enumerate(rows))]))
+
+    found = judged(indexed(HUB, *hub_rows()), outcomes=file(HUB_TRUTH, "truth.csv"))
+    assert (found["questions"]["total"], only(found)["n"]) == (1, 1)
+    path = indexed(*validation("unique_id", "A", str).split())
+    assert mean_scores(path, "mae") == {"A": 0}

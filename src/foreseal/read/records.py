@@ -134,13 +134,14 @@ class RecordReader:
             raise InputError(f"{table.name}: no rows under the header. Add one for each forecast.")
         self.left_out["rows of units, totals or notes"] += table.notes
         layout, outcomes = recognised(table) or Layout(()), self.outcomes
+        layout = Layout(()) if layout.yields_to(table, self.stated) else layout
         if (
             layout.beside
             and not outcomes
             and (beside := Path(table.name).with_name(layout.beside)).exists()
         ):
             outcomes = [read_table(beside)]
-        table = layout.prepare(table, outcomes)
+        table = layout.prepared(table, outcomes)
         own, stated = layout.roles(table), self.stated
         if layout.rows:
             # Its ids and times are made here, so no header of the file can stand for them.
@@ -148,7 +149,7 @@ class RecordReader:
         ours, keys = {**own, **stated}, []
         for key in () if layout.joins else outcomes:
             theirs = recognised(key) or Layout(())
-            key = theirs.prepare(key, ())
+            key = theirs.prepared(key, ())
             ours, roles = share_roles(table, key, stated, own, theirs.roles(key))  # type: ignore[assignment]
             keys.append(roles)
         return table, ours, keys

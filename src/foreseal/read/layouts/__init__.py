@@ -1,12 +1,21 @@
 """Published layouts of records. To add one, put a file here that lists its `LAYOUTS`."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pkgutil import iter_modules
 
+from foreseal.read.headers import loose
+from foreseal.read.roles import Stated
 from foreseal.read.table import Table
+
+# What pandas and R call a frame's row labels, once they are saved.
+_ROW_LABELS = re.compile(
+    r"\(column 1\)|Unnamed: 0(?:\.\d+)?|\.\.\.1|__index_level_\d+__|index|level_0"
+)
 
 
 def _as_it_is(table: Table, _outcomes: Sequence[Table]) -> Table:
@@ -23,6 +32,8 @@ class Layout:
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     # Reshapes a table, given the tables of outcomes as they were read.
     prepare: Callable[[Table, Sequence[Table]], Table] = _as_it_is
+    # The headers that `prepare` would do away with.
+    reshapes: Callable[[Table], Iterable[str | None]] = lambda _: ()
     # It holds outcomes, not forecasts.
     is_key: bool = False
     # `prepare` joins the outcomes itself. They may lie beside the file, under this name.
@@ -30,6 +41,21 @@ class Layout:
     beside: str | None = None
     # In JSON, the key that holds the rows.
     rows: str | None = None
+
+    def prepared(self, table: Table, outcomes: Sequence[Table]) -> Table:
+        """A saved index is no part of a layout that reshapes, and must not pass for a column."""
+        return self.prepare(table.without_columns(*self._row_labels(table)), outcomes)
+
+    def yields_to(self, table: Table, stated: Stated) -> bool:
+        """Whoever names a column wants the table read as it stands."""
+        named = {loose(name) for names in stated.values() for name in names}
+        lost = chain(self._row_labels(table), self.reshapes(table))
+        return bool(named) and any(header and loose(header) in named for header in lost)
+
+    def _row_labels(self, table: Table) -> list[str]:
+        return [
+            h for h in table.headers if self.prepare is not _as_it_is and _ROW_LABELS.fullmatch(h)
+        ]
 
     def roles(self, table: Table) -> dict[str, list[str]]:
         """An empty header says that no column has the role."""

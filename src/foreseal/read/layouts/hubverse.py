@@ -154,8 +154,16 @@ def _before_the_hubverse(table: Table, outcomes: Sequence[Table]) -> Table:
 _ROLES = {"question": "question", "forecaster": "forecaster", "outcome": "outcome"}
 _OLDER = ["forecast_date", "target", "target_end_date", "location", "type", "quantile", "value"]
 LAYOUTS = [
-    Layout(["output_type", "output_type_id", "value"], _ROLES, _forecasts, joins=True),
-    Layout(_OLDER, _ROLES, _before_the_hubverse, joins=True),
+    Layout(
+        ["output_type", "output_type_id", "value"],
+        _ROLES,
+        _forecasts,
+        lambda _: ("output_type_id", "value"),
+        joins=True,
+    ),
+    Layout(
+        _OLDER, _ROLES, _before_the_hubverse, lambda _: ("quantile", "value", "model"), joins=True
+    ),
     Layout(["date", "location", "location_name", "value"], is_key=True),
     Layout(["target_end_date", "location", "observation"], is_key=True),
     Layout(["target", "location", "oracle_value"], is_key=True),

@@ -114,11 +114,16 @@ def _forecasts(table: Table, questions: Sequence[Table]) -> Table:
     )
 
 
+def _reshaped(_table: Table) -> list[str]:
+    return [*_FORECASTS, *(h for name, headers in _COLUMNS.items() for h in headers if h != name)]
+
+
 LAYOUTS = [
     Layout(
         ["question_id", *_FORECASTS],
         {"question": "question_id", "outcome": "outcome", "resolved": ""},
         _forecasts,
+        _reshaped,
         joins=True,
         beside="question_data.csv",
     ),

@@ -3,16 +3,20 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import polars as pl
 
+from foreseal.read.facts import question_ids
+from foreseal.read.forms import find_forms
 from foreseal.read.layouts import Layout
+from foreseal.read.outcomes import sampled_outcomes
+from foreseal.read.roles import Roles
 from foreseal.read.table import Table
 
 _log = logging.getLogger("foreseal")
 _OWN = ("unique_id", "ds", "cutoff", "y")
-_COUNTERS = ("index", "fold", "window", "h", "horizon", "step")
-_ROW_NUMBERS = ("(column 1)", "Unnamed: 0", "...1")
+_COUNTERS = ("fold", "window", "h", "horizon", "step")
 # R writes dots for the dashes.
 _QUANTILE = re.compile(r"(?i)(.+)[-._ ](lo|hi|q|ql)[-._ ]?(\d+(?:\.\d+)?)")
 # A header's number makes a level by a start and a step: lo-80, hi-80, q-10 and ql0.1.
@@ -21,19 +25,48 @@ _LEVELS = {"lo": (0.5, -0.005), "hi": (0.5, 0.005), "q": (0, 0.01), "ql": (0, 1)
 _CALENDARS = ((1900, 2099), (25_569, 80_000), (190_001, 2**31 - 1))
 
 
-def _by_model(table: Table, _outcomes: Sequence[Table]) -> Table:
-    """Intervals are judged as quantiles, at the levels that every model has."""
+def _series_headers(table: Table) -> list[str]:
+    """Under any other name than `unique_id`, a series' id still stands before `ds`."""
+    if header := table.find("unique_id"):
+        return [header]
+    own, who = {*map(table.find, _OWN)}, Roles(table, {}).one("forecaster")
+    leading = takewhile(lambda header: header not in own, table.headers)
+    others = (h for h in leading if h not in (who, *map(table.find, _COUNTERS)))
+    return [h for h in others if not (table.numbers(h, strict=False) % 1 > 0).any()]
+
+
+def _model_headers(table: Table) -> list[str]:
+    """None where the table names its forecasts itself, as Prophet's does or a melted one."""
+    roles = Roles(table, {})
+    has_bounds = any(map(_QUANTILE.fullmatch, table.headers))
+    if not has_bounds and find_forms(roles, sampled_outcomes(roles), None):
+        return []
+    own = {*map(table.find, (*_OWN, *_COUNTERS)), *_series_headers(table)}
+    others = (h for h in table.headers if h not in own and not table.frame[h].dtype.is_temporal())
+    return [h for h in others if _QUANTILE.fullmatch(h) or table.numbers(h, strict=False).count()]
+
+
+def _prepared(table: Table, _outcomes: Sequence[Table]) -> Table:
+    series, models = _series_headers(table), _model_headers(table)
     if not table.has("unique_id"):
-        table = table.with_columns(unique_id=pl.Series(["series"]))
-    own = {*map(table.need, _OWN), *map(table.find, _COUNTERS), *_ROW_NUMBERS}
+        ids = question_ids(Roles(table, {"question": series}))
+        if series:
+            _log.warning("Series are told apart by %s.", " and ".join(map(repr, series)))
+        table = table.with_columns(unique_id=pl.Series(["series"]) if ids is None else ids)
+    table = _with_days(table.with_columns(instrument=table.text(table.need("unique_id"))))
+    return _by_model(table, models) if models else table
+
+
+def _by_model(table: Table, columns: Sequence[str]) -> Table:
+    """Intervals are judged as quantiles, at the levels that every model has."""
     models: dict[str, dict[str, str]] = {}
-    for header in (each for each in table.headers if each not in own):
+    for header in columns:
         if found := _QUANTILE.fullmatch(header):
             start, step = _LEVELS[found[2].lower()]
             models.setdefault(found[1], {})[f"q_{start + step * float(found[3]):g}"] = header
         elif header.lower().endswith(("-median", ".median", " median")):
             models.setdefault(header[: -len("-median")], {})["q_0.5"] = header
-        elif table.numbers(header, strict=False).count():
+        else:
             models.setdefault(header, {})["value"] = header
     if not all("q_0.5" in model for model in models.values()):
         # Beside models with no median, one stands for its model's point.
@@ -46,8 +79,7 @@ def _by_model(table: Table, _outcomes: Sequence[Table]) -> Table:
         raise table.lacks("column for each model", "Give every model a point, or the same bounds.")
     if unshared := [h for model in models.values() for r, h in model.items() if r not in shared]:
         _log.warning("Left out, since not every model has them: %s.", ", ".join(unshared))
-    rows = _with_days(table.without_columns(*(each for each in table.headers if each not in own)))
-    rows = rows.with_columns(instrument=table.text(table.need("unique_id")))
+    rows = table.without_columns(*columns)
     return Table.stacked(
         [
             rows.with_columns(
@@ -80,6 +112,7 @@ LAYOUTS = [
             "resolved_at": "ds",
             "outcome": "y",
         },
-        _by_model,
+        _prepared,
+        _model_headers,
     )
 ]
