@@ -651,3 +651,33 @@ def test_a_saved_index_is_no_column_of_a_layout(file, index):
     assert (found["questions"]["total"], only(found)["n"]) == (1, 1)
     path = indexed(*validation("unique_id", "A", str).split())
     assert mean_scores(path, "mae") == {"A": 0}
+
+
+@pytest.mark.parametrize(
+    "other", [{"location": "1"}, {"day": "1/13/2024"}, {"day": "2024-01-13 00:00:00.000000"}]
+)
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_hub_s_teams_may_spell_a_question_as_they_like(file, other, is_apart):
+    rows = [hub_rows("a"), hub_rows("b", **other)]
+    texts = ["\n".join([HUB, *each]) for each in (rows if is_apart else [[*rows[0], *rows[1]]])]
+    paths = [file(text, f"{n}.csv") for n, text in enumerate(texts)]
+    record = read_record(paths, outcomes=file(HUB_TRUTH, "truth.csv"))
+    assert record.frame["question"].to_list() == ["01|2024-01-13"] * 2
+
+
+@pytest.mark.parametrize("columns", [{}, {"value": "value"}, {"question": ["sku", "ds"]}])
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%dT%H:%M:%SZ"])
+def test_a_date_in_an_id_is_the_same_in_any_file(tmp_path, written, columns):
+    days = pl.Series(["2024-01-13", "2024-01-14"] * 2).str.to_datetime()
+    stamped = pl.DataFrame({"sku": [*"aabb"], "ds": days, "actual": [1, 2, 3, 4]})
+    text = stamped.with_columns(days.dt.to_string(written).alias("ds"), value=5)
+    found = judged(text.drop("actual"), outcomes=stamped, columns=columns)
+    assert only(found)["scores"]["mae"] == 2.5
+    both = [text.with_columns(model=pl.lit("a")), stamped.with_columns(model=pl.lit("b"), value=6)]
+    assert judged(both, columns=columns)["questions"]["total"] == 4
+
+
+def test_ids_that_agree_keep_their_spelling(file):
+    text = "question,model,p,outcome\n01|2024-01-13 00:00,{0},0.5,1\n1|2024-01-13 00:00,{0},0.5,0"
+    record = read_record([file(text.format(name), f"{name}.csv") for name in "ab"])
+    assert set(record.frame["question"]) == {"01|2024-01-13 00:00", "1|2024-01-13 00:00"}

@@ -8,9 +8,11 @@ from foreseal.errors import InputError
 from foreseal.read.doubts import likely_outcome
 from foreseal.read.facts import Conventions, other_columns, question_ids, read_facts
 from foreseal.read.forms import Form
+from foreseal.read.ids import matched
 from foreseal.read.outcomes import read_outcomes
 from foreseal.read.roles import COMMON_NAMES, Roles, Stated
 from foreseal.read.table import Table
+from foreseal.read.times import Order
 
 
 def share_roles(
@@ -63,14 +65,15 @@ def _has(table: Table, names: Sequence[str]) -> bool:
     return all(table.find(name) for name in names if name)
 
 
-def about(keys: Sequence[Roles], some: Roles, whole: Roles) -> list[Roles]:
+def about(keys: Sequence[Roles], some: Roles, whole: Roles, order: Order | None) -> list[Roles]:
     """The outcomes of some of a table's questions: those of other types cannot be read alike."""
 
     def shared(key: Roles, forecasts: Roles) -> pl.Series:
         theirs, ours = question_ids(key), question_ids(forecasts)
         if theirs is None or ours is None:
             return pl.repeat(False, len(key.table), eager=True)
-        return theirs.cast(pl.String).is_in(ours.unique().cast(pl.String).implode())
+        ours, theirs = matched(ours.unique(), theirs, order)
+        return theirs.is_in(ours.implode())
 
     if not any(shared(key, whole).any() for key in keys):
         return [*keys]
@@ -81,8 +84,10 @@ def join_outcomes(
     rows: pl.DataFrame, roles: Roles, keys: Sequence[Roles], form: Form, given: Conventions
 ) -> pl.DataFrame:
     """Add each question's outcome, and what else the rows lack. With no outcome, it is open."""
-    key, ids = keys[0], rows["question"].cast(pl.String)
+    key = keys[0]
     known = pl.concat((_results(each, form, given) for each in keys), how="diagonal_relaxed")
+    ids, theirs = matched(rows["question"], known["question"], given.date_order)
+    known = known.with_columns(question=theirs)
     earliest = pl.col("outcome").drop_nulls().first().over("question")
     problem = "conflicts with an earlier outcome of the same question. Correct one of them."
     differs = known.select(pl.col("outcome") != earliest).to_series()
@@ -98,13 +103,13 @@ def join_outcomes(
             f"{key.table.name}: none of its questions, such as {known['question'][0]!r}, is among "
             f"the forecasts', such as {ids[0]!r}. Name the id with --column question=HEADER."
         )
-    matched = known.drop("question").select(pl.all().gather(places))
+    found = known.drop("question").select(pl.all().gather(places))
     if "outcome" in rows.columns:
-        differs = rows["outcome"].cast(pl.String) != matched["outcome"]
+        differs = rows["outcome"].cast(pl.String) != found["outcome"]
         problem = f"conflicts with the outcome in {key.table.name}. Correct one of them."
         roles.table.refuse(differs, roles.headers["outcome"], problem)
     added = []
-    for column in matched:
+    for column in found:
         if column.name not in rows.columns:
             added.append(column)
         elif column.name.endswith(("outcome", "resolved_at")):

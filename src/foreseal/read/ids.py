@@ -1,11 +1,14 @@
-"""Which columns identify a question, where no one column is named for it or its name misleads."""
+"""Which columns identify a question, and which of its ids are one that was written otherwise."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
+from foreseal.read.cells import CellError, is_text
 from foreseal.read.headers import loose
+from foreseal.read.times import Order, parse_times
 
 # The rows of a question must agree on its outcome more surely than this, to be taken for one.
 _BY_CHANCE = 0.05
@@ -13,6 +16,12 @@ _MOST_CANDIDATES = 30
 ID_NAMES = ("question_id", "qid", "market_id", "event_id", "match_id", "game_id")
 _IN_A_TITLE = r"[ ?[:^ascii:]]"
 _ASKING = ("forecaster", "asked_at", "made_at")
+_DATE = (
+    r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
+    r"(?:[ T]\d\d?:\d\d[-+\d:.]* ?(?:Z|UTC|[AP]M)?)?"
+)
+# A spreadsheet drops the zero of location 01.
+ZEROS = r"^0+(\d)"
 
 
 def identifying_columns(rows: pl.DataFrame, candidates: Sequence[str]) -> list[str]:
@@ -60,6 +69,42 @@ def truer_id(rows: pl.DataFrame) -> str | None:
         if kind == "questionid" and ids < pairs and _is_id(rows, [name]):
             return name
     return None
+
+
+def respelled(ids: pl.Series, order: Order | None, *, zeros: bool = False) -> pl.Series:
+    """Ids that differ only in how they write a date, or in leading `zeros`, take the first's form.
+
+    >>> respelled(pl.Series(["a|2024-01-13", "a|1/13/2024 00:00"]), None).to_list()
+    ['a|2024-01-13', 'a|2024-01-13']
+    """
+    if not is_text(ids) or not (zeros or _has_date(ids[:1]) or _has_date(ids[-1:])):
+        return ids
+    distinct = ids.unique(maintain_order=True).drop_nulls().cast(pl.String)
+    parts = distinct.str.split("|")
+    written = parts.explode().unique(maintain_order=True)
+    meant = written.str.replace(ZEROS, "$1") if zeros else written
+    # Dates whose day and month are unclear stay as they are written.
+    with suppress(CellError):
+        dates = written.str.extract(f"^{_DATE}$", 0)
+        meant = parse_times(dates, order, strict=False).cast(pl.String).fill_null(meant)
+    if meant.n_unique() == len(written):
+        return ids
+    keys = parts.list.eval(pl.element().replace(written, meant)).list.join("|")
+    firsts = pl.DataFrame({"id": distinct, "key": keys}).select(pl.first("id").over("key"))
+    return ids.cast(pl.String).replace(distinct, firsts.to_series())
+
+
+def matched(ours: pl.Series, theirs: pl.Series, order: Order | None) -> tuple[pl.Series, pl.Series]:
+    """The ids of two tables as text, with one spelling for each question."""
+    ours, theirs = ours.cast(pl.String), theirs.cast(pl.String)
+    if not _has_date(ours[:1]) or ours.is_in(theirs.implode()).all():
+        return ours, theirs
+    both = respelled(pl.concat([ours, theirs]), order)
+    return both[: len(ours)], both[len(ours) :]
+
+
+def _has_date(ids: pl.Series) -> bool:
+    return ids.cast(pl.String).str.contains(rf"(?:^|\|){_DATE}(?:\||$)").any()
 
 
 def _holds_measurements(column: pl.Series) -> bool:

@@ -34,7 +34,7 @@ from foreseal.read.facts import (
 from foreseal.read.forms import Form, are_numbers, find_forms, without_open_ends
 from foreseal.read.headers import loose
 from foreseal.read.holdings import HoldingsReader, holds_positions
-from foreseal.read.ids import identifying_columns, truer_id
+from foreseal.read.ids import identifying_columns, respelled, truer_id
 from foreseal.read.layouts import Layout, published_headers, recognised
 from foreseal.read.long import (
     KINDS,
@@ -105,7 +105,9 @@ class RecordReader:
         bare = [Roles(each.table, {**each.stated, **ids}) for each in bare]
         for roles, own in zip(forecasts, keys, strict=True):
             roles = Roles(roles.table, {**roles.stated, **ids})
-            yield from self._parts(roles, [*own, *truths.as_keys(bare, roles)])
+            yield from self._parts(
+                roles, [*own, *truths.as_keys(bare, roles, self.given.date_order)]
+            )
 
     def _parts(self, roles: Roles, every_key: list[Roles]) -> Iterator[Part]:
         table, stated = with_types(roles), roles.stated
@@ -113,7 +115,7 @@ class RecordReader:
         for rows, kind in groups:
             keys = every_key
             if len(rows) < len(table):
-                keys = about(keys, Roles(rows, stated), Roles(table, stated))
+                keys = about(keys, Roles(rows, stated), Roles(table, stated), self.given.date_order)
             listed = rows if rows.has("type", VALUES) else from_long(Roles(rows, stated))
             if listed is None:
                 yield from self._in_columns(
@@ -353,6 +355,7 @@ def read_record(
             raise doubts.no_forecasts(Roles(tables[0], stated), is_numeric=False)
         frame, forecast_type = _stacked(parts)
         identified = all("question" in part.headers for part in parts)
+        frame = _with_one_id_each(frame, tables, parts[0], given.date_order)
         frame, used = _with_ids(with_one_spelling(frame), parts[0], identified)
         record = make_record(
             frame, forecast_type, left_out=+reading.left_out, origin=_origin(parts)
@@ -366,6 +369,17 @@ def _as_one(tables: Sequence[Table], stated: Stated) -> Table:
     if not titles or Roles(table, stated).one("forecaster"):
         return table
     return table.with_columns(forecaster=table.file_of_row.cast(pl.String).replace_strict(titles))
+
+
+def _with_one_id_each(
+    frame: pl.DataFrame, tables: Sequence[Table], part: Part, order: Order | None
+) -> pl.DataFrame:
+    """Each file may write an id in its own way, and so may each team within a hub's table."""
+    is_hub = any(layout.drops_zeros for layout in filter(None, map(recognised, tables)))
+    if not (is_hub or tables[1:] or tables[0].files is not None):
+        return frame
+    names = ["question"] if "question" in part.headers else part.table.headers
+    return frame.with_columns(respelled(frame[x], order, zeros=is_hub) for x in names if x in frame)
 
 
 def _with_ids(

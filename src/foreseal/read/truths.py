@@ -6,11 +6,12 @@ import polars as pl
 
 from foreseal.read.facts import question_ids
 from foreseal.read.forms import Form, find_forms
-from foreseal.read.ids import ID_NAMES
+from foreseal.read.ids import ID_NAMES, matched
 from foreseal.read.long import is_blank
 from foreseal.read.outcomes import sampled_outcomes
 from foreseal.read.roles import Roles
 from foreseal.read.table import Table
+from foreseal.read.times import Order
 
 BARE = "rows with an outcome and no forecast"
 
@@ -57,14 +58,14 @@ def by_id(truths: Sequence[Roles], forecasts: Sequence[Roles]) -> dict[str, list
     return {}
 
 
-def as_keys(truths: Sequence[Roles], forecasts: Roles) -> list[Roles]:
+def as_keys(truths: Sequence[Roles], forecasts: Roles, order: Order | None) -> list[Roles]:
     """The truths about a table's questions, as if each were a file of outcomes."""
     keys = []
     if truths and (asked := question_ids(forecasts)) is not None:
-        wanted = asked.unique().cast(pl.String).implode()
         for each in truths:
             if (ids := question_ids(each)) is not None and each.one("outcome"):
-                table = each.table.filter(ids.cast(pl.String).is_in(wanted))
+                wanted, ids = matched(asked.unique(), ids, order)
+                table = each.table.filter(ids.is_in(wanted.implode()))
                 empty = {header for header in table.headers if is_blank(table, header).all()}
                 table = table.without_columns(*empty - {*each.all("question")})
                 stated = {k: v for k, v in each.stated.items() if table.has(*filter(None, v))}

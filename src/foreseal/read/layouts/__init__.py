@@ -39,6 +39,8 @@ class Layout:
     # `prepare` joins the outcomes itself. They may lie beside the file, under this name.
     joins: bool = False
     beside: str | None = None
+    # 01 and 1 are one id.
+    drops_zeros: bool = False
     # In JSON, the key that holds the rows.
     rows: str | None = None
 

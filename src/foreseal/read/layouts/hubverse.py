@@ -15,6 +15,7 @@ from foreseal.errors import InputError
 from foreseal.read.cells import by_distinct, coded, tidy, tidy_names
 from foreseal.read.facts import compound
 from foreseal.read.headers import loose
+from foreseal.read.ids import ZEROS
 from foreseal.read.layouts import Layout
 from foreseal.read.long import gathered
 from foreseal.read.table import Table
@@ -22,7 +23,7 @@ from foreseal.read.table import Table
 _ROUND = ("reference_date", "origin_date", "forecast_date")
 _DAY = ("target_end_date", "date")
 _OBSERVED = ("oracle_value", "observation", "value")
-_NOT_TASKS = {"output_type", "output_type_id", "value", "model_id", "horizon", *_ROUND}
+_NOT_TASKS = {"output_type", "output_type_id", "value", "model_id", "model", "horizon", *_ROUND}
 # The types of output that are judged. Of those that a target has, the first counts.
 _OUTPUTS = ("quantile", "sample", "pmf", "median", "mean")
 # Counts and shares of one disease lie much further apart than this.
@@ -47,7 +48,7 @@ def _output_types(table: Table) -> Table:
 
 
 def _models(table: Table) -> pl.Series:
-    if header := table.find("model_id"):
+    if header := table.find("model_id", "model"):
         return table.frame[header]
 
     def named(paths: pl.Series) -> pl.Series:
@@ -69,8 +70,7 @@ def _observed(forecasts: Table, truth: Table, tasks: Sequence[str]) -> pl.Series
     def key(table: Table, header: str) -> pl.Series:
         if header == table.find(*_DAY):
             return table.times(header, strict=False)
-        # A spreadsheet drops the zero of location 01.
-        return by_distinct(table.frame[header], lambda x: tidy(x).str.replace(r"^0+(\d)", "$1"))
+        return by_distinct(table.frame[header], lambda x: tidy(x).str.replace(ZEROS, "$1"))
 
     outcome = truth.numbers(truth.need(*_OBSERVED), strict=False).cast(pl.String)
     known = pl.DataFrame({ours: key(truth, theirs) for ours, theirs in names.items()})
@@ -143,7 +143,6 @@ def _before_the_hubverse(table: Table, outcomes: Sequence[Table]) -> Table:
     """The COVID-19 hubs had other headers, and put the horizon in the target's name."""
     kind, level, target = map(table.need, ("type", "quantile", "target"))
     names = {kind: "output_type", level: "output_type_id"}
-    names |= {model: "model_id"} if (model := table.find("model")) else {}
     cells = table.frame.with_columns(
         table.text(kind).replace("point", "median"),
         table.text(target).str.replace(r"^-?\d+ \w+ ahead ", ""),
@@ -153,17 +152,11 @@ def _before_the_hubverse(table: Table, outcomes: Sequence[Table]) -> Table:
 
 _ROLES = {"question": "question", "forecaster": "forecaster", "outcome": "outcome"}
 _OLDER = ["forecast_date", "target", "target_end_date", "location", "type", "quantile", "value"]
+_GATHERED = ("output_type_id", "quantile", "value")
+_HUB = partial(Layout, columns=_ROLES, reshapes=lambda _: _GATHERED, joins=True, drops_zeros=True)
 LAYOUTS = [
-    Layout(
-        ["output_type", "output_type_id", "value"],
-        _ROLES,
-        _forecasts,
-        lambda _: ("output_type_id", "value"),
-        joins=True,
-    ),
-    Layout(
-        _OLDER, _ROLES, _before_the_hubverse, lambda _: ("quantile", "value", "model"), joins=True
-    ),
+    _HUB(["output_type", "output_type_id", "value"], prepare=_forecasts),
+    _HUB(_OLDER, prepare=_before_the_hubverse),
     Layout(["date", "location", "location_name", "value"], is_key=True),
     Layout(["target_end_date", "location", "observation"], is_key=True),
     Layout(["target", "location", "oracle_value"], is_key=True),

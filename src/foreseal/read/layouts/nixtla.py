@@ -29,9 +29,9 @@ def _series_headers(table: Table) -> list[str]:
     """Under any other name than `unique_id`, a series' id still stands before `ds`."""
     if header := table.find("unique_id"):
         return [header]
-    own, who = {*map(table.find, _OWN)}, Roles(table, {}).one("forecaster")
-    leading = takewhile(lambda header: header not in own, table.headers)
-    others = (h for h in leading if h not in (who, *map(table.find, _COUNTERS)))
+    own, roles = {*map(table.find, _OWN)}, Roles(table, {})
+    taken = {*map(roles.one, ("forecaster", "forecast", "value")), *map(table.find, _COUNTERS)}
+    others = (h for h in takewhile(lambda h: h not in own, table.headers) if h not in taken)
     return [h for h in others if not (table.numbers(h, strict=False) % 1 > 0).any()]
 
 
