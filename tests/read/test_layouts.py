@@ -681,3 +681,16 @@ def test_ids_that_agree_keep_their_spelling(file):
     text = "question,model,p,outcome\n01|2024-01-13 00:00,{0},0.5,1\n1|2024-01-13 00:00,{0},0.5,0"
     record = read_record([file(text.format(name), f"{name}.csv") for name in "ab"])
     assert set(record.frame["question"]) == {"01|2024-01-13 00:00", "1|2024-01-13 00:00"}
+
+
+@pytest.mark.parametrize("columns", [{}, {"instrument": "sku"}, {"question": ["sku", "date"]}])
+@pytest.mark.parametrize(("blank", "history", "missing"), [(2, 4, 0), (4, 4, 2), (6, 2, 6)])
+def test_each_series_has_its_history_but_skipping_is_none(file, columns, blank, history, missing):
+    rows = [
+        f"{sku},2024-01-{first + n},{'' if n < empty else 5},{6 + n}"
+        for sku, first, empty in (("A", 10, 2), ("B", 13, blank))
+        for n in range(6)
+    ]
+    found = judged(file("\n".join(["sku,date,forecast,actual", *rows])), columns=columns)
+    assert found["left_out"] == {"rows with an outcome and no forecast": history}
+    assert (only(found)["n"], only(found)["missing"]) == (12 - history, missing)

@@ -207,7 +207,7 @@ class RecordReader:
                 return
             if shared is None:
                 shared = self._shared(roles, keys, form)
-                is_history = truths.history_rows(roles, form, shared)
+                is_history = truths.history_rows(roles, form, shared, is_alone=not self.titles)
                 self.left_out[truths.BARE] += 0 if is_history is None else int(is_history.sum())
             frame, rows = shared.with_columns(*forecasts, forecaster=who), table
             if is_history is not None:

@@ -25,10 +25,14 @@ def bare_rows(roles: Roles) -> pl.Series | None:
     return _blank_rows(roles.table, [who, *forms[0].headers]) if forms else None
 
 
-def history_rows(roles: Roles, form: Form, facts: pl.DataFrame) -> pl.Series | None:
+def history_rows(
+    roles: Roles, form: Form, facts: pl.DataFrame, *, is_alone: bool
+) -> pl.Series | None:
     """With no column of names, a series' numbers from before its first forecast.
 
-    Any later row with no forecast is one that was passed over.
+    Any later row with no forecast is one that was passed over. So that skipping does not pay, a
+    series that starts late has no more history than the earliest has, and none beside other
+    files, which may forecast those rows.
     """
     dated = [role for role in ("asked_at", "resolved_at") if role in facts]
     if form.labels or roles.one("forecaster") or not dated:
@@ -36,7 +40,29 @@ def history_rows(roles: Roles, form: Form, facts: pl.DataFrame) -> pl.Series | N
     if (is_empty := _blank_rows(roles.table, form.headers)) is None:
         return None
     times = facts[dated[0]]
-    return (times < (times.filter(~is_empty).min() or times.min())).fill_null(False) & is_empty
+    is_early = (times < (times.filter(~is_empty).min() or times.min())).fill_null(False) & is_empty
+    if not (is_alone and is_early.any() and (headers := _series_headers(roles, form, times))):
+        return is_early
+    series = roles.table.groups(headers)
+    rows = pl.DataFrame({"series": series, "at": times, "empty": is_empty, "early": is_early})
+    at = pl.col("at")
+    start = at.filter(~pl.col("empty")).min().over("series")
+    most = pl.sum("early").over("series").filter(start == start.min()).min()
+    is_history = (at < start) & (at.rank("max").over("series") <= most)
+    return is_early | rows.select(is_history.fill_null(False)).to_series()
+
+
+def _series_headers(roles: Roles, form: Form, times: pl.Series) -> list[str]:
+    """The instrument, the id less its time, or the coarsest column that tells one time's rows apart."""
+    table, used = roles.table, {h for role, h in roles.headers.items() if role != "question"}
+    parts = [header for header in roles.all("question") if header not in used]
+    if named := roles.all("instrument") or (parts if roles.all("question")[1:] else []):
+        return named
+    if times.n_unique() == len(times):
+        return []
+    others = (table.frame[h] for h in table.headers if h not in used and h not in form.headers)
+    apt = (x for x in others if pl.DataFrame({"a": x, "b": times}).n_unique() == len(times))
+    return [each.name for each in sorted(apt, key=pl.Series.n_unique)[:1]]
 
 
 def _blank_rows(table: Table, headers: Sequence[str]) -> pl.Series | None:
