@@ -129,3 +129,22 @@ def test_files_of_different_symbols_are_refused(tmp_path, instrument, files):
     write_symbols(tmp_path, *files)
     with pytest.raises(InputError, match="A study follows one instrument: take the other's"):
         candles(tmp_path, instrument)
+
+
+def audit_of(folder, **keys):
+    return " ".join(loaded(study(folder, "data*", **keys))[0].audit().lines)
+
+
+@pytest.mark.parametrize("file", [{"ZZZ": range(24)}, {"ABC": EARLY, "ZZZ": LATE}])
+def test_the_audit_names_the_tickers_that_were_read(tmp_path, file):
+    write_symbols(tmp_path, file)
+    said = audit_of(tmp_path, instrument='"ABC"')
+    assert f"Read as ABC: the candles of {', '.join(file)}." in said
+
+
+def test_the_audit_says_where_a_time_zone_had_no_effect(tmp_path):
+    write(tmp_path / "data", ROWS["ZZZ"], HEADER)
+    assert "time_zone" not in audit_of(tmp_path)
+    assert "`time_zone` has no effect on data:" in audit_of(tmp_path, time_zone='"Europe/Athens"')
+    download(["ZZZ"]).to_csv(tmp_path / "data")
+    assert "time_zone" not in audit_of(tmp_path, time_zone='"Africa/Accra"')

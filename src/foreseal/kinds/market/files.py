@@ -28,6 +28,7 @@ from foreseal.kinds.market.candles import (
     stamp,
 )
 from foreseal.kinds.market.tickers import read_instrument
+from foreseal.plurals import counted
 from foreseal.progress import progress
 from foreseal.read.headers import loose
 from foreseal.read.table import Source, Table, read_table
@@ -53,6 +54,7 @@ class _CandleFile(NamedTuple):
     # As a spreadsheet numbers them.
     row_numbers: NDArray[np.uint32]
     left_out: Counter[str]
+    is_unix: bool
 
 
 class CandleFiles(NamedTuple):
@@ -60,6 +62,7 @@ class CandleFiles(NamedTuple):
     # One row of the audit for each file.
     files: list[dict[str, Any]]
     left_out: Counter[str]
+    notes: list[str]
 
 
 def read_candles(
@@ -89,7 +92,7 @@ def read_candles(
         if len(differing := more.times[known & ~same]):
             raise _disagreement("the files of shorter candles", alike[0].name, differing[0])
         candles = candles.overlaid(more)
-    return CandleFiles(candles, list(map(_described, files)), +left_out)
+    return CandleFiles(candles, list(map(_described, files)), +left_out, _notes(filled, rules))
 
 
 def _read(source: Source, rules: MarketSettings, read: Callable[..., Table]) -> _CandleFile:
@@ -110,9 +113,24 @@ def _read(source: Source, rules: MarketSettings, read: Callable[..., Table]) -> 
     for reason, found in faults.items():
         left_out[reason] += int((found & kept).sum())
         kept &= ~found
+    numbers, is_unix = table.rows.to_numpy()[kept], layouts.is_unix(table, micros)
     return _CandleFile(
-        table.name, tickers, length, times[kept], rows[kept], table.rows.to_numpy()[kept], left_out
+        table.name, tickers, length, times[kept], rows[kept], numbers, left_out, is_unix
     )
+
+
+def _notes(files: Sequence[_CandleFile], rules: MarketSettings) -> list[str]:
+    """What was read in a way that the study may not have meant."""
+    notes = []
+    if tickers := dict.fromkeys(ticker for file in files for ticker in file.tickers):
+        notes.append(f"Read as {rules.instrument}: the candles of {', '.join(tickers)}.")
+    if rules.time_zone != "UTC" and (unix := [file.name for file in files if file.is_unix]):
+        others = f" and {counted(len(unix) - 1, 'other file')}" if unix[1:] else ""
+        notes.append(
+            f"`time_zone` has no effect on {Path(unix[0]).name}{others}: Unix times are read as "
+            "UTC. If they follow a broker's clock, as MetaTrader's do, save them as dates."
+        )
+    return notes
 
 
 def _check_tickers(files: Sequence[_CandleFile], instrument: str) -> None:

@@ -15,6 +15,7 @@ from foreseal.kinds.market.candles import (
     OPEN,
     VOLUME,
     Prices,
+    Times,
 )
 from foreseal.read.cells import is_text
 from foreseal.read.headers import loose
@@ -101,6 +102,12 @@ def opening_times(table: Table, zone: str) -> pl.Series:
     if _is_rounded(table, header, beside):
         return _times_beside(table, header, beside, zone)
     return _filled_times(table, header, zone)
+
+
+def is_unix(table: Table, micros: Times) -> bool:
+    """In any unit, a Unix time starts with the digits of the time that was read from it."""
+    cells = _sample(table, table.need(*opening_headers(table)))
+    return all(cell and cell[:9] == str(at)[:9] for cell, at in zip(cells, micros, strict=False))
 
 
 def _filled_times(table: Table, header: str, zone: str) -> pl.Series:
