@@ -694,3 +694,14 @@ def test_each_series_has_its_history_but_skipping_is_none(file, columns, blank, 
     found = judged(file("\n".join(["sku,date,forecast,actual", *rows])), columns=columns)
     assert found["left_out"] == {"rows with an outcome and no forecast": history}
     assert (only(found)["n"], only(found)["missing"]) == (12 - history, missing)
+
+
+def test_r_s_na_is_an_empty_cell_in_a_layout(file):
+    markets = file("id,outcomeType,mechanism,probability,resolution\na,BINARY,c,0.5,YES", "m.csv")
+    bets = """userId,contractId,createdTime,probBefore,probAfter,answerId,limitProb
+        ann,a,1700000000000,0.8,0.8,NA,NA"""
+    assert mean_scores(file(bets), "brier", outcomes=markets) == {"ann": pytest.approx(0.04)}
+    text = """question_id,author_id,Forecaster Count,type,options,probability_yes,probability_yes_per_category,continuous_cdf,resolution
+        1,ann,NA,multiple_choice,"['a', 'b', 'c']",NA,"[0.5, 0.3, 0.2]",NA,a"""
+    with_na, empty = (judged(file(each)) for each in (text, text.replace("NA", "")))
+    assert with_na["forecasters"] == empty["forecasters"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from foreseal.read.cells import without_blanks
 from foreseal.read.headers import loose
 from foreseal.read.layouts import Layout
 from foreseal.read.table import Table
@@ -24,7 +25,9 @@ def _bets_that_forecast(table: Table, _outcomes: Sequence[Table]) -> Table:
     """An order that waits, or a redemption, only shows the price that others left."""
     names = ("answerId", "isRedemption", "limitProb", "probBefore", "probAfter")
     answer, redeems, limit, before, after = (
-        table.text(header) if (header := table.find(name)) else pl.lit(None, pl.String)
+        without_blanks(table.text(header))
+        if (header := table.find(name))
+        else pl.lit(None, pl.String)
         for name in names
     )
     is_idle = redeems.str.contains("(?i)^(true|1)$") | (limit.is_not_null() & (before == after))

@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 import polars as pl
 
+from foreseal.read.cells import without_blanks
 from foreseal.read.layouts import Layout
 from foreseal.read.table import Table
 
@@ -86,7 +87,7 @@ def _forecasts(table: Table, questions: Sequence[Table]) -> Table:
     named = {name: table.find(*headers) for name, headers in _COLUMNS.items()}
     table = table.with_columns(**{k: table.frame[v] for k, v in named.items() if v})
     table = table.without_columns(*{v for k, v in named.items() if v and v != k})
-    p, shares, cdf = (table.text(table.need(name)) for name in _FORECASTS)
+    p, shares, cdf = (without_blanks(table.text(table.need(name))) for name in _FORECASTS)
     # An option that was not on offer at the time has None.
     values = pl.select(pl.coalesce("[" + p + "]", shares, cdf)).to_series()
     shapes = pl.DataFrame(
@@ -103,7 +104,7 @@ def _forecasts(table: Table, questions: Sequence[Table]) -> Table:
         distinct.hstack(read), shapes.columns, nulls_equal=True, maintain_order="left"
     )
     if crowd := table.find("Forecaster Count"):
-        table = table.with_columns(aggregate=table.text(crowd).is_not_null())
+        table = table.with_columns(aggregate=without_blanks(table.text(crowd)).is_not_null())
     return table.without_columns(
         *filter(None, map(table.find, (*_FORECASTS, _SHAPE[-1])))
     ).with_columns(
