@@ -395,3 +395,20 @@ def test_a_hint_never_offers_a_score_a_return_or_a_pick(read, rows, hint):
 def test_an_outcome_about_cancelling_voids_nothing(read):
     record = read("p,is_canceled .2,1 .4,0", columns={"outcome": "is_canceled"})
     assert values(record, "status") == ["scored", "scored"]
+
+
+def test_a_prediction_may_be_the_question(read):
+    rows = "Prediction,Confidence,Outcome Rain?,.8,yes Snow?,.3,no"
+    with pytest.raises(InputError, match="--column question=Prediction --column p=Confidence"):
+        read(rows)
+    with pytest.raises(InputError, match="--column question=Prediction --column p=Confidence"):
+        read(rows, columns={"question": "Prediction"})
+    record = read(rows, columns={"question": "Prediction", "p": "Confidence"})
+    assert values(record, "question", "p") == [("Rain?", 0.8), ("Snow?", 0.3)]
+
+
+def test_a_stated_question_may_be_a_time_but_no_outcome(read):
+    rows = "label,date,p,y a,2024-01-01,.8,1 b,2024-01-02,.3,0"
+    record = read(rows, columns={"question": ["label", "date"]})
+    assert record.timed
+    assert values(record, "outcome") == [1, 0]

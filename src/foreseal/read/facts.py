@@ -218,7 +218,8 @@ def read_forecasts(
             table.refuse(
                 answers.is_null() & table.text(headers["answer"]).is_not_null(),
                 headers["answer"],
-                "is not yes or no.",
+                "is not yes or no. If it is the question, pass "
+                f"--column question={headers['answer']} --column p={headers['p']}.",
             )
         values = values.select(
             p=pl.when(answers == "yes").then(p).when(answers == "no").then(1 - p)

@@ -307,7 +307,7 @@ def _dates(roles: Roles) -> str | None:
     header = roles.table.headers[0]
     cells = tidy(roles.table.frame[header].head(_SAMPLE_ROWS)).drop_nulls()
     is_dated = len(cells) and cells.str.contains(_DATED).all()
-    return header if is_dated and header in roles.free() else None
+    return header if is_dated and header in roles.free(with_id=True) else None
 
 
 def _amounts(roles: Roles, header: str) -> pl.Series:

@@ -88,6 +88,7 @@ MARKET = re.compile(
     "(?:ret(?:urns?)?|tr|value|level|close|price|equity|nav)?"
 )
 _SAMPLE_ROWS = 2000
+_JUDGED = ("p", "answer", "confidence", "value", "forecast", "outcome")
 _NAMES_OR_RETURNS = ("strategy", "benchmark", "market")
 # The roles of a forecast that has several columns.
 PREFIXED = f"(?:{'|'.join(each.prefix or 'p' for each in TYPES.values())})_.+"
@@ -172,11 +173,10 @@ class Roles:
         roles = [role for role in self.stated if role.startswith(f"{prefix}_")]
         return {role.split("_", 1)[1]: found for role in roles if (found := self.all(role))}
 
-    def free(self) -> list[str]:
-        """The headers that the user has not given a role. Part of an id may have another too."""
-        names = [
-            name for role, names in self.stated.items() if role != "question" for name in names
-        ]
+    def free(self, *, with_id: bool = False) -> list[str]:
+        """The headers that the user has not given a role, and `with_id` those of the question."""
+        roles = (role for role in self.stated if not (with_id and role == "question"))
+        names = [name for role in roles for name in self.stated[role]]
         taken = {self.table.find(name) for name in names if name}
         return [header for header in self.table.headers if header not in taken]
 
@@ -184,7 +184,8 @@ class Roles:
         return self.table.need(name, fix=f"Correct --column {role}={name}.")
 
     def _common(self, role: str) -> list[str]:
-        free = self.free()
+        # Part of an id may be a time or a ticker too, but never what is judged.
+        free = self.free(with_id=role not in _JUDGED)
         in_percent = {loose(without_percent(h)): h for h in free if says_percent(h)}
         for name in COMMON_NAMES.get(role, [role]):
             header = self.table.find(name) or in_percent.get(loose(name))
