@@ -7,6 +7,7 @@ import pytest
 import xlsxwriter
 
 from foreseal.errors import InputError
+from foreseal.read.records import read_record
 from foreseal.read.table import read_table
 
 DAYS = [datetime.fromisoformat("2023-08-01") + timedelta(3 * n) for n in range(60)]
@@ -99,3 +100,41 @@ def test_dates_that_may_be_swapped_are_refused_if_needed(tmp_path, cells):
     with pytest.raises(InputError, match=r"row 2, column 'when': this date may be \S+ or \S+"):
         sheet_of(tmp_path, cells)
     assert len(read_table(tmp_path / "a.xlsx", ["n"])) == len(cells)
+
+
+def journal(folder, below=(), sheets=("2023",), formula="Brier"):
+    rows = [["Question", "Probability", "Outcome", formula], ["a", 0.8, "yes", 0.04]]
+    with xlsxwriter.Workbook(folder / "a.xlsx") as book:
+        for sheet in map(book.add_worksheet, sheets):
+            for number, row in enumerate([*rows, ["b", 0.4, "no", 0.16], *below]):
+                sheet.write_row(number, 0, row)
+    return read_record(folder / "a.xlsx")
+
+
+@pytest.mark.parametrize("formula", ["Brier", "Score"])
+@pytest.mark.parametrize(
+    "below",
+    [
+        [["", "", "Mean Brier", 0.1]],
+        [["Average score:", "", "", 0.1]],
+        [["", "", "", 0]] * 40,
+        [["", "", "", 0]] * 3 + [["", "", "Brier score", 0.1]],
+    ],
+)
+def test_footers_and_formulas_below_the_data_are_set_aside(tmp_path, below, formula):
+    record = journal(tmp_path, below, formula=formula)
+    assert record.frame["p"].to_list() == [0.8, 0.4]
+    assert record.left_out == {"rows of units, totals or notes": len(below)}
+
+
+def test_last_rows_that_are_data_stay(tmp_path):
+    assert len(journal(tmp_path, [["Total goals over 2", 0.5]]).frame) == 3
+    with pytest.raises(InputError, match=r"row 4.*is empty"):
+        journal(tmp_path, [["", "", "yes", 1]] * 2)
+
+
+def test_another_sheet_of_forecasts_is_named(tmp_path, caplog):
+    journal(tmp_path)
+    assert not caplog.text
+    journal(tmp_path, sheets=("2023", "2024"))
+    assert "only the sheet '2023' is read, and not '2024'" in caplog.text

@@ -1,6 +1,7 @@
 """Finds the rows of a sheet that are no data: blanks, repeated headers, units, totals and notes."""
 
 import re
+from collections.abc import Collection
 from itertools import takewhile
 from typing import Any
 
@@ -13,9 +14,14 @@ from foreseal.read.cells import (
     by_distinct,
     parse_numbers,
 )
+from foreseal.read.headers import loose
 
 _UNIT = re.compile(r"(?i)[-–—=:%$€£]+|\(.*\)|\[.*\]|usd|eur|utc|percent|yyyy\W?mm\W?dd")
-TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|(sum|suma|soma|average|mean|promedio|média):?")
+TOTAL = re.compile(
+    r"(?i)(grand |sub)?totals?:?|(sum|suma|soma|average|mean|promedio|média):?|"
+    r"((total|average|avg\.?|mean|overall) )?(brier|log|mae|rmse|crps|accuracy)( score| loss)?:?|"
+    r"(total|average|avg\.?|mean|overall) (score|error|loss):?"
+)
 _NOTE = re.compile(r"(?i)#( |$)|```|\(\d+ rows?\)|(source|notes?|fuente|fonte|notas?) ?:")
 _SENTENCE = re.compile(r"\D\S* .*[^?]")
 _MOST_FOOTER_ROWS = 20
@@ -33,7 +39,7 @@ def filler_rows(frame: pl.DataFrame) -> pl.Series:
     return doubtful
 
 
-def margin_sizes(frame: pl.DataFrame) -> tuple[int, int]:
+def margin_sizes(frame: pl.DataFrame, expect: Collection[str]) -> tuple[int, int]:
     """How many rows of units lie under the header, and how many totals and notes at the end."""
     if frame.width < 2 or frame.height < 2:
         return 0, 0
@@ -42,7 +48,20 @@ def margin_sizes(frame: pl.DataFrame) -> tuple[int, int]:
     usual = len(_filled(frame.row(int(units))))
     last = (frame.height - n for n in range(1, min(frame.height, _MOST_FOOTER_ROWS)))
     footers = takewhile(lambda at: _is_footer(frame.row(at), usual) or _sums_up(frame, at), last)
-    return int(units), len(list(footers))
+    below = len(list(footers))
+    return int(units), below + _filled_down(frame.head(frame.height - below), expect)
+
+
+def _filled_down(frame: pl.DataFrame, expect: Collection[str]) -> int:
+    """How many last rows hold only what a formula makes of empty cells."""
+    # A formula's own column is often headed so.
+    wanted = set(map(loose, expect)) - {"score"}
+    known = [header for header in frame.columns if loose(header) in wanted]
+    last = frame.tail(1)
+    if len(known) < 2 or _filled((last.item(0, 0), *last[known].row(0))):
+        return 0
+    differs = frame.select(pl.any_horizontal(pl.all().ne_missing(pl.all().last()))).to_series()
+    return differs.reverse().arg_max() or 0
 
 
 def _is_filler(cells: pl.Series) -> pl.Series:

@@ -116,6 +116,7 @@ def _has_no_margins(data: bytes, header: bytes) -> bool:
     return data.isascii() and all(
         line.count(b",") >= header.count(b",")
         and re.search(rb"\d", line)
+        and not line.startswith(b",,")
         and not TOTAL.fullmatch(line.decode().lstrip(', "').partition(",")[0].rstrip(' "'))
         for line in ends
     )

@@ -277,7 +277,7 @@ def parse_table(
 ) -> Table:
     frame, first_row, about = _parsed(data, name, expect, names)
     table = _trimmed(name, frame, first_row)
-    return _without_margins(table) if about is None else replace(table, about=about)
+    return _without_margins(table, expect) if about is None else replace(table, about=about)
 
 
 def _parsed(
@@ -309,7 +309,7 @@ def _trimmed(name: str, frame: pl.DataFrame, first_row: int) -> Table:
     return table if filler.is_empty() else table.filter(~numbers.is_in(filler.implode()))
 
 
-def _without_margins(table: Table) -> Table:
-    above, below = margin_sizes(table.frame)
+def _without_margins(table: Table, expect: Collection[str]) -> Table:
+    above, below = margin_sizes(table.frame, expect)
     kept = slice(above, len(table) - below)
     return replace(table, frame=table.frame[kept], rows=table.rows[kept], notes=above + below)

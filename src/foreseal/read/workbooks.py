@@ -1,5 +1,6 @@
 """The table in a spreadsheet workbook, as columns of text."""
 
+import logging
 from collections.abc import Collection, Sequence
 
 import fastexcel
@@ -9,6 +10,7 @@ from foreseal.errors import InputError
 from foreseal.read.headers import SEARCHED_ROWS, Heading, distinct_headers, find_heading, loose
 from foreseal.read.times import DAY_AND_MONTH, TELLING_DATES
 
+_log = logging.getLogger("foreseal")
 # How the library writes a date cell.
 _DATE_CELL = r"^(\d{4})-(\d\d)-(\d\d)( \d\d:\d\d:[\d.]+)$"
 _MIDNIGHT = " 00:00:00"
@@ -22,14 +24,20 @@ def read_workbook(
     """Return the rows of the first sheet with the most expected headers, and the first's number."""
     try:
         workbook = fastexcel.read_excel(data)
-        sheets = [_cells(workbook, sheet) for sheet in workbook.sheet_names]
+        sheets = {title: _cells(workbook, title) for title in workbook.sheet_names}
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name}: the workbook cannot be read ({cause}). Save it again.") from None
-    found = [(heading, sheet) for sheet in sheets if (heading := _heading(sheet, expect, names))]
+    found = {k: heading for k, v in sheets.items() if (heading := _heading(v, expect, names))}
     if not found:
         raise InputError(f"{name}: the workbook is empty. It needs a header and at least one row.")
-    heading, sheet = max(found, key=lambda pair: pair[0].merit[0])
+    title = max(found, key=lambda each: found[each].merit[0])
+    heading, sheet = found.pop(title), sheets[title]
+    if alike := [k for k, other in found.items() if other.merit[0] == heading.merit[0] > 0]:
+        _log.warning(
+            "%s: only the sheet %r is read, and not %s. To read them all, save each as a file.",
+            *(name, title, ", ".join(map(repr, alike))),
+        )
     sheet.columns = distinct_headers(heading.cells)
     wanted = set(map(loose, expect))
     columns = [
