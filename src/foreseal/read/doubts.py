@@ -134,6 +134,18 @@ def refuse_hidden_confidence(roles: Roles, form: Form) -> None:
             )
 
 
+def refuse_other_answers(roles: Roles, form: Form) -> None:
+    """A column headed "prediction" may say what is predicted, and not whether it will happen."""
+    table = roles.table
+    for own in (each for each in form.forecasters.values() if "answer" in each):
+        answers = meanings(table, header := own["answer"])
+        if not answers.is_in(["yes", "no"]).any():
+            stated = {k: v for k, v in roles.stated.items() if k not in ("answer", "confidence")}
+            command = _command(Roles(table, stated), {"question": [header], "p": [own["p"]]})
+            problem = f"is not yes or no. If it is the question, say so:\n  {command}"
+            table.refuse(answers.is_null() & table.text(header).is_not_null(), header, problem)
+
+
 def _is_filled(table: Table, form: Form) -> pl.Series:
     numbers = [table.numbers(header, strict=False) for header in form.headers]
     return pl.DataFrame(numbers).max_horizontal().is_not_null()

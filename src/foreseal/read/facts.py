@@ -214,13 +214,6 @@ def read_forecasts(
         values = _fractions(table, numeric, values, who, scale)
     if "answer" in headers:
         answers, p = meanings(table, headers["answer"]), pl.col("p")
-        if not answers.is_in(["yes", "no"]).any():
-            table.refuse(
-                answers.is_null() & table.text(headers["answer"]).is_not_null(),
-                headers["answer"],
-                "is not yes or no. If it is the question, pass "
-                f"--column question={headers['answer']} --column p={headers['p']}.",
-            )
         values = values.select(
             p=pl.when(answers == "yes").then(p).when(answers == "no").then(1 - p)
         )

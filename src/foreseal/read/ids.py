@@ -1,12 +1,13 @@
 """Which columns identify a question, and which of its ids are one that was written otherwise."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
-from foreseal.read.cells import CellError, is_text
+from foreseal.read.cells import CellError, by_distinct, is_text
 from foreseal.read.headers import loose
 from foreseal.read.times import Order, parse_times
 
@@ -77,7 +78,7 @@ def respelled(ids: pl.Series, order: Order | None, *, zeros: bool = False) -> pl
     >>> respelled(pl.Series(["a|2024-01-13", "a|1/13/2024 00:00"]), None).to_list()
     ['a|2024-01-13', 'a|2024-01-13']
     """
-    if not is_text(ids) or not (zeros or _has_date(ids[:1]) or _has_date(ids[-1:])):
+    if not is_text(ids) or not (zeros or _dates_differ(ids)):
         return ids
     distinct = ids.unique(maintain_order=True).drop_nulls().cast(pl.String)
     parts = distinct.str.split("|")
@@ -96,15 +97,16 @@ def respelled(ids: pl.Series, order: Order | None, *, zeros: bool = False) -> pl
 
 def matched(ours: pl.Series, theirs: pl.Series, order: Order | None) -> tuple[pl.Series, pl.Series]:
     """The ids of two tables as text, with one spelling for each question."""
-    ours, theirs = ours.cast(pl.String), theirs.cast(pl.String)
-    if not _has_date(ours[:1]) or ours.is_in(theirs.implode()).all():
-        return ours, theirs
-    both = respelled(pl.concat([ours, theirs]), order)
+    both = respelled(pl.concat([ours.cast(pl.String), theirs.cast(pl.String)]), order)
     return both[: len(ours)], both[len(ours) :]
 
 
-def _has_date(ids: pl.Series) -> bool:
-    return ids.cast(pl.String).str.contains(rf"(?:^|\|){_DATE}(?:\||$)").any()
+def _dates_differ(ids: pl.Series) -> bool:
+    """Whether the first id has a date that others write otherwise. Cheaper than reading them."""
+    parts = str(ids.first(ignore_nulls=True)).split("|")
+    shapes = [re.sub(r"\d", "[0-9]", re.escape(x)) if re.fullmatch(_DATE, x) else "" for x in parts]
+    pattern = r"\|".join(shape or "[^|]*" for shape in shapes)
+    return any(shapes) and not by_distinct(ids, lambda x: x.str.contains(f"^{pattern}$")).all()
 
 
 def _holds_measurements(column: pl.Series) -> bool:

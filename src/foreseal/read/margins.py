@@ -19,7 +19,7 @@ from foreseal.read.headers import loose
 _UNIT = re.compile(r"(?i)[-–—=:%$€£]+|\(.*\)|\[.*\]|usd|eur|utc|percent|yyyy\W?mm\W?dd")
 TOTAL = re.compile(
     r"(?i)(grand |sub)?totals?:?|(sum|suma|soma|average|mean|promedio|média):?|"
-    r"((total|average|avg\.?|mean|overall) )?(brier|log|mae|rmse|crps|accuracy)( score| loss)?:?|"
+    r"((total|average|avg\.?|mean|overall) )?(brier( score)?|log (score|loss)|mae|rmse|crps):?|"
     r"(total|average|avg\.?|mean|overall) (score|error|loss):?"
 )
 _NOTE = re.compile(r"(?i)#( |$)|```|\(\d+ rows?\)|(source|notes?|fuente|fonte|notas?) ?:")

@@ -193,6 +193,7 @@ class RecordReader:
         doubts.refuse_mixed_forms(roles, form, forms[1:])
         doubts.refuse_hidden_confidence(roles, form)
         doubts.refuse_two_candidates(roles, form)
+        doubts.refuse_other_answers(roles, form)
         several, shared = len(form.forecasters) > 1, None
         for title, headers in form.forecasters.items():
             who = self._forecasters(roles, _UNNAMED if is_split and not several else title, several)

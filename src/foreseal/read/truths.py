@@ -53,7 +53,7 @@ def history_rows(
 
 
 def _series_headers(roles: Roles, form: Form, times: pl.Series) -> list[str]:
-    """The instrument, the id less its time, or the coarsest column that tells one time's rows apart."""
+    """The instrument, the id less its time, or the coarsest column that parts a time's rows."""
     table, used = roles.table, {h for role, h in roles.headers.items() if role != "question"}
     parts = [header for header in roles.all("question") if header not in used]
     if named := roles.all("instrument") or (parts if roles.all("question")[1:] else []):

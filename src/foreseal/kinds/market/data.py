@@ -256,7 +256,7 @@ def describe(
         first, last = stamp(candles.times.item(0)), stamp(candles.times.item(-1))
         extent = f"{counted(len(candles), 'candle')} of {brief(candles.length)}"
         extent += f", from {first} to {last} UTC"
-    lines = [f"{rules.instrument} on {rules.venue}{when}: {extent}.", *notes, *files.notes]
+    lines = [f"{rules.instrument} on {rules.venue}{when}: {extent}.", *notes]
     lines += [f"Rows left out, {reason}: {count:,}." for reason, count in files.left_out.items()]
     if incoherent := int((~is_coherent(candles.rows)).sum()):
         lines.append(
@@ -273,6 +273,7 @@ def describe(
     ]
     if openings is not None:
         lines.append(_period(history, openings))
+    lines += files.notes
     tables = {"Files": files.files, "Longest gaps": longest}
     return Exhibit("Data audit", lines, {title: rows for title, rows in tables.items() if rows})
 
