@@ -2,15 +2,18 @@ import gzip
 import json
 import random
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 import foreseal
 from foreseal import Forecast
+from foreseal.api import exports
 from foreseal.engine.probe import Recall
 from foreseal.forecasters.language.prompts import Quiz
 from foreseal.kinds.questions.quizzes import fact_quizzes
+from foreseal.ledger.details import weights_id
+from foreseal.ledger.replay import replay
 from tests.forecasters.chat_server import chat_server, fault
 from tests.kinds.questions.studies import HEADER, chat_table, generated_bank, write_study
 
@@ -133,3 +136,89 @@ def test_real_replies_end_where_real_accuracy_falls(shared, model, earliest, lat
     assert recall.hits == [answer["l"] == "c" for answer in recorded]
     assert earliest < recall.end().isoformat() < latest
     assert quizzes[0].at > datetime(2024, 1, 1, tzinfo=UTC)
+
+
+COMPANIES = ("Orvale", "Brenwick", "Kestrin", "Talmora", "Quillon", "Dunmere")
+RISES = {
+    str(date(2022, 1, 3) + timedelta(3 * n)): random.Random(n).random() < 0.5 for n in range(90)
+}
+
+
+@pytest.fixture
+def remembers(tmp_path):
+    """A model that knows every outcome by its date, and a way to make studies of one ledger."""
+    bank = [
+        {"question": day, "text": f"Will {COMPANIES[n % 6]} rise?", "asked_at": day}
+        | {"resolved_at": day, "outcome": rises}
+        for n, (day, rises) in enumerate(RISES.items())
+    ]
+
+    def script(call):
+        day = re.search(r"\d{4}-\d\d-\d\d", call.prompt)
+        knows = day and call.body["model"] == "m"
+        return ("0.9" if RISES[day[0]] else "0.1") if knows else "0.5"
+
+    def study(forecasters, **keys):
+        keys |= {"kind": "questions", "data": bank, "mask": False}
+        return foreseal.Study(forecasters=forecasters, ledger=tmp_path / "s.ledger", **keys)
+
+    with chat_server(script) as server:
+        yield {"model": "chat", "url": server.url, "id": "m", "cutoff": "2019-01-01"}, study
+
+
+def verdicts(study):
+    return dict(foreseal.run(study).verdicts["forecaster", "verdict"].rows())
+
+
+def test_memory_holds_for_every_series_of_the_model_and_for_no_other(remembers):
+    model, study = remembers
+    retired = {"old": model | {"max_tokens": 50}, "c": {"model": "council", "members": ["old"]}}
+    assert set(verdicts(study(retired)).values()) == {"better"}
+    # This series is never registered, and the quick probe undoes nothing.
+    foreseal.probe(study({"m": model}))
+    foreseal.probe(study({"m": model}), limit=10)
+    later = {
+        "edited": model | {"system": "Be careful.", "samples": 2},
+        "family": {"model": "family", "members": [model]},
+        "masked": model | {"mask": True},
+        "other": model | {"id": "other"},
+    }
+    found = verdicts(study(later, context_items=5))
+    accused = {name.partition("@")[0] for name, each in found.items() if each == "contaminated"}
+    assert accused == {"old", "c", "edited", "family"}
+    assert "better" not in found.values()
+
+
+def test_a_checkpoint_s_recall_counts_only_where_its_family_asked_it(remembers):
+    model, study = remembers
+    members = [model | {"id": "other"}, model | {"cutoff": "2022-06-30"}]
+    both = study({"m": model, "f": {"model": "family", "members": members}})
+    foreseal.probe(both)
+    rows = foreseal.run(both).rows.filter(forecaster="f")
+    assert rows.drop_nulls("propensity")["question"].to_list() == [
+        day for day in RISES if day > "2022-07-30"
+    ]
+
+
+def test_weights_are_known_by_their_files_or_their_commit():
+    files = {"model.safetensors": "ab", "config.json": "cd"}
+    folder = {"id": "here", "revision": "main", "files": files}
+    assert weights_id(folder) == weights_id(folder | {"id": "moved", "dtype": "float16"})
+    assert weights_id(folder) != weights_id(folder | {"files": {"model.safetensors": "ef"}})
+    assert weights_id({"id": "a/b", "revision": "1"}) != weights_id({"id": "a/b", "revision": "2"})
+
+
+def test_an_export_that_kept_a_probe_to_its_series_verifies_and_is_judged_anew(
+    remembers, tmp_path, monkeypatch
+):
+    model, study = remembers
+    foreseal.probe(study({"m": model}))
+    foreseal.run(edited := study({"m": model | {"max_tokens": 50}}))
+    foreseal.export(edited, tmp_path / "now")
+    with monkeypatch.context() as early:
+        early.setattr(exports, "replay", lambda *given, **_: replay(*given, shared_probes=False))
+        foreseal.export(edited, tmp_path / "early")
+    for name, stated in {"now": "contaminated", "early": "better"}.items():
+        found = foreseal.verify(tmp_path / name)
+        assert not found.failures
+        assert [tuple(each) for each in found.verdicts] == [("m", "contaminated", stated)]

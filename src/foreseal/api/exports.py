@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
@@ -18,6 +19,7 @@ from foreseal.api.judging import Proof, judged
 from foreseal.core.protocol import Protocol
 from foreseal.core.record import STATUS, Record
 from foreseal.core.types.mixed import Mixed, as_lists
+from foreseal.errors import InputError
 from foreseal.evaluation.scoring import ScoreTable
 from foreseal.hashing import code_hashes
 from foreseal.ledger import folder as files
@@ -87,16 +89,26 @@ class ExportAudit:
         if published.export is None:
             raise FaultError(f"{files.PROTOCOL} does not say which ledger it came from")
         self._stated, self._origin = published.protocol, published.export
-        self._record, self._protocol = replay(ledger, self._origin.version)
+        self._record, self._protocol = self._replayed = replay(ledger, self._origin.version)
         self.version_proof = checked.proofs[self._origin.version - 1]
         self.proof = Proof.of(self.version_proof, self._protocol)
         self.proven_protocol = self.proof.applied(self._protocol)
         self._sample = published.sample
+        # An early export kept each probe to its own series. Its verdicts are judged anew.
+        self._is_early = bool(ledger.last("probe")) and not self._shares_probes()
+        if self._is_early:
+            vars(self).pop("_table", None)
+            self._record, self._protocol = replay(ledger, self._origin.version, shared_probes=False)
+
+    def _shares_probes(self) -> bool:
+        with suppress(FaultError, InputError):
+            return bool(self.check_record()) and self._stated.profiles == self._protocol.profiles
+        return False
 
     @cached_property
     def evaluation(self) -> Evaluation:
         """The verified record, judged here with the stamps that the reader's roots confirm."""
-        return judged(self._record, self.proven_protocol)
+        return judged(self._replayed[0], self.proven_protocol)
 
     @cached_property
     def _results(self) -> Any:
@@ -107,7 +119,9 @@ class ExportAudit:
         """Under the exporter's claim of proof, which `check_protocol` has bounded."""
         claimed = Proof.claimed(self._origin)
         is_ours = claimed == self.proof._replace(unproven=list(self.proof.unproven))
-        return self.evaluation if is_ours else judged(self._record, claimed.applied(self._protocol))
+        if is_ours and not self._is_early:
+            return self.evaluation
+        return judged(self._record, claimed.applied(self._protocol))
 
     def verdicts(self) -> list[Verdicts]:
         """A claim of less proof than there is could hide that rounds were lost."""
@@ -183,7 +197,7 @@ class ExportAudit:
         for key in _differences(stated, expected, _TOLERANCE):
             if same_code or not _WORDS.fullmatch(key):
                 raise FaultError(f"{files.RESULTS}: `{key}` is not what the ledger gives")
-        if not same_method:
+        if not same_method or self._is_early:
             return Result("not proven", _another_method(self.verdicts()))
         if not same_code:
             return Result(

@@ -21,6 +21,7 @@ from foreseal.errors import InputError
 from foreseal.forecasters.interface import Forecast, Forecaster, Question
 from foreseal.forecasters.language.prompts import Quiz, Replies, Task, said
 from foreseal.hashing import as_json
+from foreseal.ledger.details import weights_id
 from foreseal.ledger.store import Ledger
 from foreseal.plurals import counted
 from foreseal.progress import progress
@@ -132,7 +133,11 @@ class Probe:
         }
         until, has_ended = _recalls_until(recalls.values(), surprises.values(), declared)
         found = {"series": self.series.id, "recalls_until": until, "recall_ended": has_ended}
-        found |= {"scored": bool(self.own and self.own.tasks)}
+        # A branch of weights also goes by the commit that answered.
+        settings = self.series.identity["settings"]
+        commit = (replies[_OWN_CUTOFF.prompt].detail or {}).get("revision")
+        names = [settings, {**settings, "revision": commit}] if commit else [settings]
+        found |= {"scored": bool(self.own and self.own.tasks), "weights": [*map(weights_id, names)]}
         found |= self.own.findings(replies) if self.own else {}
         if as_json(found) not in (entry.body for entry in ledger.entries("probe")):
             ledger.append([("probe", found)])

@@ -107,7 +107,11 @@ _RULES = ("baseline", "score", "cluster")
 
 
 def replay(
-    ledger: Ledger, number: int | None = None, own_score: Score | None = None
+    ledger: Ledger,
+    number: int | None = None,
+    own_score: Score | None = None,
+    *,
+    shared_probes: bool = True,
 ) -> tuple[Record, Protocol]:
     """Return one version of a study, by default the latest.
 
@@ -121,8 +125,8 @@ def replay(
     history = versions(ledger)[: current.number]
     with blaming(str(ledger.path)):
         known = {series["id"]: series for old in history for series in old.series}
-        contents = Contents(ledger)
-    record, rows, answered = _replayed(ledger, current, known, (), contents)
+        contents, probes = Contents(ledger), Probes(ledger, current, shared=shared_probes)
+    record, rows, answered = _replayed(ledger, current, known, (), contents, probes)
     trials, second_look = _trials(ledger, answered, history, known)
     plan = current.body["plan"]
     shown = {e.body["title"]: e.body for e in ledger.entries("exhibit", before=current.before)}
@@ -131,7 +135,7 @@ def replay(
         baseline=plan["baseline"],
         score=own_score or plan["score"],
         cluster=plan["cluster"],
-        profiles=_profiles(Probes(ledger, current), rows, current, known),
+        profiles=_profiles(probes, rows, current, known),
         trials=max(trials, plan.get("trials") or 0) * _attempts(ledger, history) ** 3,
         ends_at=current.moment("stop") if plan["end"] else None,
         complete=plan.get("complete", False),
@@ -150,7 +154,7 @@ def recent_record(ledger: Ledger, recent: Version, usual: ServedModels) -> Recor
 
     `usual` are the models that hold their series' names in the whole record. It has no `DETAILS`.
     """
-    return _replayed(ledger, recent, {}, usual, None)[0]
+    return _replayed(ledger, recent, {}, usual, None, Probes(ledger, recent))[0]
 
 
 def _replayed(
@@ -159,6 +163,7 @@ def _replayed(
     known: dict[str, Any],
     usual: ServedModels,
     contents: Contents | None,
+    probes: Probes,
 ) -> tuple[Record, pl.DataFrame, pl.DataFrame]:
     """Return the record, its rows before they are checked, and every answer to its questions."""
     span = current.seq, current.before
@@ -177,7 +182,7 @@ def _replayed(
         answered = _kept(forecasts, pl.col("question").is_in(asked["question"].implode()))
         answers = _kept(answered, pl.struct("series", *_ASKING).is_last_distinct())
         rows = pl.concat(_rows_by_forecaster(asked.select(_ASKING), answers, current, known, usual))
-        recalled = Probes(ledger, current).with_recall(rows)
+        recalled = probes.with_recall(rows)
     return _record(recalled, asked, resolved, current), rows, answered
 
 
