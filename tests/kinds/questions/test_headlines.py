@@ -150,3 +150,15 @@ def test_abstaining_holds_nothing_and_is_no_fault():
                 kind="questions", data=questions, forecasters=forecasters, known="reaction"
             )
         )
+
+
+def test_a_headline_that_was_edited_is_asked_after_the_edit():
+    published, edited = (bank(f"{DAYS[1]}T{clock}Z", hours=HOURS) for clock in ("15:00", "23:00"))
+    news = {
+        "published_at": f"{DAYS[1]}T15:00Z",
+        "modified_gmt": f"{DAYS[1]}T23:00Z",
+        "ticker": "BA",
+    }
+    found = foreseal.bank(PRICES, headlines=[news | {"headline": "Boeing wins"}], hours=HOURS)
+    times = ["asked_at", "entered_at"]
+    assert found[times].rows() == edited[times].rows() != published[times].rows()

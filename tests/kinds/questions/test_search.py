@@ -232,11 +232,50 @@ def test_a_document_dated_by_its_period_waits_for_the_end_of_it(period):
         *("last_updated_at", "last_modified_at", "updated_date", "Updated On", "update_time"),
         *("lastmod", "last_edited", "metadata.updated_at", "dateModified", "revised"),
         *("published_date", "publication_date", "released", "pubDate", "first_published"),
+        *("modified_gmt", "updated_ts", "update_dt", "article:modified_time", "Updated (ET)"),
+        *("filing_date", "realtime_start", "event_reported", "end_date", "Stand"),
     ],
 )
 def test_a_later_time_withholds_a_document_under_any_usual_header(header):
     assert not shown(date="2024-01-01", **{header: "2024-04-02"})
     assert shown(date="2024-01-01", **{header: "2024-01-02"})
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"first_published": "2024-01-01", "last_published": "2024-04-02"},
+        {"firstPublicationDate": "2024-01-01", "lastPublicationDate": "2024-04-02"},
+        {"released": "2024-01-01", "date": "2024-04-02"},
+        {"available_at": "2024-01-01", "modified_gmt": "2024-04-02"},
+        {"date": "2024-01-01", "updated_ts": "1714700000"},
+        {"date": "2024-01-01", "edited": "1714700000.0"},
+    ],
+)
+def test_a_row_with_two_times_waits_for_the_later(row, caplog):
+    assert not shown(**row)
+    assert f"{[*row][1]!r} is the later time in 1 row" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        *(
+            {name: "2024-04-02"}
+            for name in ("event_date", "scheduledFor", "next_release", "expiry")
+        ),
+        *({name: "2024-04-02"} for name in ("start_date", "realtime_end", "scraped_at")),
+        {"available_at": "2024-01-01", "filing_date": "2024-04-02"},
+        {"quarter": "2024Q1", "volume": "1714700000", "note": "Talks resume in May 2024"},
+    ],
+)
+def test_a_plan_a_period_or_a_figure_holds_no_row_back(more):
+    assert shown(date="2024-01-01", **more)[0].startswith("2024-01-01: Boeing strike")
+
+
+def test_a_later_time_that_cannot_be_read_is_refused():
+    with pytest.raises(foreseal.InputError, match="zone"):
+        shown(date="2024-01-01", modified_local="2024-04-02 10:00 IST")
 
 
 def test_figures_under_such_a_header_are_no_times():

@@ -1,5 +1,6 @@
 """A study's dated context, of which each question may see only what came before its seal."""
 
+import logging
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -9,9 +10,11 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from foreseal.core.times import known_by
 from foreseal.kinds.questions.bank import BankRow
+from foreseal.plurals import counted
 from foreseal.read.headers import loose
 from foreseal.read.table import Table
 from foreseal.read.times import Order
@@ -21,7 +24,8 @@ from foreseal.text.masking import Masker
 from foreseal.text.search import Index, terms
 
 # A table of figures may have the date that they are for, too. The time of release comes first.
-_RELEASED = ("available_at", "known_at", "published_at", "published", "released_at", "reported_at")
+_AVAILABLE = ("available_at", "known_at")
+_RELEASED = (*_AVAILABLE, "published_at", "published", "released_at", "reported_at")
 _WHEN = ("release date", "report date", "timestamp", "datetime", "date", "time")
 _WORDS = ("text", "headline", "headlines", "title", "description", "summary", "body")
 _PUBLISHED, _UPDATED = (
@@ -33,13 +37,27 @@ _PUBLISHED, _UPDATED = (
 )
 _SURELY_TIMES = re.compile("updated|modified|(?<!up)date|time|at$|edon$")
 _DATE = r"\d[-/.]\w+[-/.]\d|^\d{4}\W?[-/QqWw]\d|\pL{3}\W+(?:\d+\W+)?\d{4}|^\d{8,}$"
+_TIMED, _LONGEST_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:", 64
+# The words of a header, which may be in camel case.
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_OF_EDIT = re.compile(
+    r"\b(?:last ?)?(?:upd|modif|mod\b|edit(?!or|ion)|revis|amend|correct)|\blast ?pub"
+)
+_OF_TIME = re.compile(r"date|time|\b(?:ts|dt|at|on|utc|gmt|epoch|pub\w*|created|posted|filed)\b")
+_OF_PLAN = re.compile(r"\b(?:next|sched|expect|planned|due\b|upcoming)")
+# When something is to happen or lapse, or when the row was copied, says nothing of its words.
+_OF_OTHERS = re.compile(
+    r"\b(?:event|meeting|election|game|match|kick|deadline|expir|matur|effective|target|ex\b|pay"
+    r"|until|valid to|realtime end|scrap|crawl|retriev|fetch|download|ingest)|(?<!realtime )\bstart"
+)
+_OF_RELEASE = re.compile(r"\b(?:pub|releas|report|announc|post|fil(?:ed|ing))")
 
 # What a document is about: ("question", id), ("entity", id), or () for every question.
 Subject = tuple[str, ...]
 
 
 class Document(NamedTuple):
-    # When it was published or, if that is later, last updated.
+    # The latest time at which it may have been published or edited.
     available_at: datetime
     subject: Subject
     text: str
@@ -161,8 +179,12 @@ def _documents(table: Table, entities: Entities, order: Order | None) -> Iterato
     shown = [header for header in table.headers if header not in (when, *edits, *subjects)]
     labels = ["" if header in words else f"{header}: " for header in shown]
     columns = [table.text(h).to_list() if h else [None] * len(table) for h in (*subjects, *shown)]
-    read = partial(table.times, order=order, option="`date_order`", ends=True)
-    times = (read(header).to_list() for header in (when, *edits))
+    read = partial(table.times, order=order, option="`date_order`")
+    first = read(when, ends=True)
+    others = [header for header in shown if header not in words]
+    later = [read(header, ends=True) for header in edits]
+    later += later_times(table, others, first, read)
+    times = (each.to_list() for each in (first, *later))
     rows = zip(zip(*times, strict=True), *columns, strict=True)
     for moments, question, entity, ticker, *cells in rows:
         if moments[0]:
@@ -170,6 +192,46 @@ def _documents(table: Table, entities: Entities, order: Order | None) -> Iterato
             subject = ("question", question) if question else ("entity", entity) if entity else ()
             filled = (label + cell for label, cell in zip(labels, cells, strict=True) if cell)
             yield Document(max(map(known_by, filter(None, moments))), subject, "; ".join(filled))
+
+
+def later_times(
+    table: Table, headers: Sequence[str], first: pl.Series, read: Any
+) -> Iterator[pl.Series]:
+    """Any other time in a row may be when it was really written, unless its header says otherwise.
+
+    Once `available_at` is stated, only an edit can come after it.
+    """
+    is_stated = table.find(*_AVAILABLE)
+    for header in headers:
+        name = " ".join(_WORD.findall(header)).lower()
+        is_edit = bool(_OF_EDIT.search(name))
+        is_other = is_stated or (_OF_OTHERS.search(name) and not _OF_RELEASE.search(name))
+        if _OF_PLAN.search(name) or (is_other and not is_edit):
+            continue
+        cells = table.text(header).drop_nulls()
+        cells = cells.filter(cells.str.len_bytes() <= _LONGEST_TIME)
+        is_written = cells.str.contains(_DATE) & cells.str.contains(r"\D")
+        # Digits alone are figures, and a sentence is news, unless the header names a time.
+        is_named = is_edit or _OF_TIME.search(name)
+        if is_named:
+            is_time = is_written | cells.str.contains(r"^\d{8,}(?:\.\d+)?$")
+        else:
+            is_time = is_written & cells.str.contains(r"^(?:\pL+\W+){0,2}Q?\d")
+        if not is_time.any() or not (is_named or 2 * is_time.sum() > table.text(header).count()):
+            continue
+        # A time in an unclear zone is refused, since it would otherwise hold nothing back.
+        strict = bool(is_named) and table.text(header).str.contains(_TIMED).all()
+        times = read(header, ends=True, strict=strict)
+        if not is_edit:
+            # The day or the quarter in which a row came out is no later than the row.
+            times = pl.select(pl.when(read(header, strict=False) > first).then(times)).to_series()
+        if count := (times > first).sum():
+            fix = "" if is_edit else " If that is a plan, call the time of release `available_at`."
+            logging.getLogger("foreseal").warning(
+                f"{table.name}: {header!r} is the later time in {counted(int(count), 'row')}, "
+                f"and no question sees such a row before then.{fix}"
+            )
+        yield times
 
 
 def _times_named(table: Table, pattern: re.Pattern[str]) -> list[str]:

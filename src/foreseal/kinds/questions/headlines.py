@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from datetime import time, timedelta
+from functools import partial
 from hashlib import sha256
 from typing import Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ import polars as pl
 from foreseal.core.times import TIME
 from foreseal.errors import InputError
 from foreseal.kinds.questions.building import LONGEST_BREAK, company_label, moves_of
+from foreseal.kinds.questions.documents import later_times
 from foreseal.kinds.questions.prices import NAMES, company, listing_frame
 from foreseal.read.table import Table
 from foreseal.read.times import Order
@@ -148,6 +150,11 @@ def _published(table: Table, hours: Hours | None, order: Order | None) -> pl.Dat
         table.filled(header, table.times(header, order=order, zone=zone, option="--date-order"))
         for zone in ("UTC", hours.zone if hours else "UTC")
     )
+    read = partial(table.times, order=order, option="--date-order")
+    others = [each for each in table.headers if each not in (header, table.find(*HEADLINE))]
+    if later := list(later_times(table, others, utc, read)):
+        last = pl.select(pl.max_horizontal(utc, *later)).to_series()
+        utc, local = last, last + (local - utc)
     is_bare = (utc == utc.dt.truncate("1d")).cast(pl.Int64)
     latest = pl.max_horizontal(utc, local) + pl.lit(timedelta(days=1, seconds=-1)) * is_bare
     # With no hours, a date is taken to be the exchange's own, so the next date's open follows it.
