@@ -15,10 +15,15 @@ from foreseal.text.masking import Disguise, Masker
 
 MOST_RESULTS, _LONGEST_QUERY, _LONGEST_RESULT = 100, 2000, 2000
 _PLACEHOLDER = re.compile(r"\[?(company_[a-z]+)\]?", re.I)
+# Not "the year end close" or "what year over year change", nor "when" that opens a mere clause.
 _ASKS_YEAR = re.compile(
-    r"\b(?:what|which|qu[eé]|qual) (?:calendar |fiscal |is the |will be the )?"
-    r"(?:year|a[nñ]o)\b(?!-)"
-    r"|\A(?:by )?when\b(?!.*\b(?:how (?:many|much)|what|days|weeks|months)\b)",
+    r"\b(?:what|which|qu[eé]|qual) (?:calendar |fiscal )?(?:year|a[nñ]o)\b"
+    r"(?![-'’]| (?:end|ago|high|low)\b| \w+[- ](?:year|date|a[nñ]o)\b)"
+    r"|\b(?:what|which) (?:is|will be) the (?:calendar |fiscal )?year"
+    r"(?: (?:of|in|when|that|by|during|the)\b| ?[?,])"
+    r"|\A(?:by )?when(?:, if ever,| exactly)? "
+    r"(?:will|would|shall|should|can|could|might|do|does|did|is|are|was|were)\b"
+    r"(?!.*\b(?:how (?:many|much)|what|days|weeks|months)\b)",
     re.I,
 )
 # The text, the options, the context, and the masking that they came to.
