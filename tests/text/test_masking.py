@@ -435,3 +435,42 @@ def test_a_public_sum_is_rescaled_if_a_fact_gives_it_a_ratio():
     question = "Will the minimum wage be $15?"
     assert in_study(question, "It is $7.50.") == ["Will the minimum wage be 100?", "It is 50."]
     assert in_study(question, "$15.00 counts.") == [question, "$15.00 counts."]
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Revenue in 2024 versus 2023?", "Revenue in [this year] versus [last year]?"),
+        ("Will revenue be higher than 2023?", "Will revenue be higher than [last year]?"),
+        ("Will sales beat 2023?", "Will sales beat [last year]?"),
+        ("Where will the index close 2024?", "Where will the index close [this year]?"),
+        ("It closed at $180. The year is 2024.", "It closed at 100. The year is [this year]."),
+        ("Will gold close above 2025?", "Will gold close above 100?"),
+        ("Its last close was 2020.", "Its last close was 100."),
+        ("Gold trades at $2,000. Will it beat 2020?", "Gold trades at 100. Will it beat 101?"),
+    ],
+)
+def test_a_year_at_hand_is_a_price_only_where_something_says_so(text, masked):
+    assert in_study(text) == [masked]
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("in the $80-88 range, now $84", "in the 100-110 range, now 105"),
+        ("in the $80 to 88 range", "in the 100 to 110 range"),
+        ("between $5 and $6 billion, after $5.5 billion", "between 100 and 120, after 110"),
+        ("$80-88 billion, after $84 billion", "100-110, after 105"),
+        ("from $6 to $3 billion", "from 100 to 50"),
+        ("5 to 6 billion dollars", "100 to 120"),
+        ("50–60 cents, after $0.55", "100–120, after 110"),
+        ("$800-1.2 billion", "100-150"),
+        ("$500,000 to $1 million", "100 to 200"),
+        ("revenue between 5 and 6 billion", "revenue between 100 and 120"),
+        ("EPS of $2 and $90 billion in cash", "EPS of 100 and 100 in cash"),
+        ("paid $5 to 10 workers", "paid 100 to 10 workers"),
+        ("from 2019 to $5 billion", "from [5 years ago] to 100"),
+    ],
+)
+def test_both_ends_of_a_range_have_one_scale(text, masked):
+    assert in_study(text) == [masked]

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 from foreseal.text.masking.dates import Calendar
 from foreseal.text.masking.scanning import (
@@ -59,6 +61,15 @@ _LEADS_TO_LEVEL = re.compile(
     r"|encima|debajo|acima|abaixo) (?:of|de)|(?:cerr|fech|cotiz)\w+ (?:en|em|a))"
     r"|(?P<weak>\b(?:of|to|from|and|de|a|en|em|para|(?:close|trade|settle)[sd]? between))) ?-?\Z"
 )
+# Other leads may compare years, as in "higher than 2023", or end one, as in "close 2024".
+_LEADS_TO_PRICE = re.compile(
+    r"(?:[:=]|\bat|\b(?:clos|trad|settl|open)\w* (?:above|below|over|under|near|around|\w+ than)"
+    r"|\b(?:price|consensus|estimate|level|target|(?:last|previous|prior) close|precio|pre[cç]o"
+    r"|consenso)(?: of| is| was| de)?|\b(?:cerr|fech|cotiz)\w+ (?:en|em|a)) ?\Z",
+    re.I,
+)
+_JOINS_RANGE = re.compile(r"(?P<dash>[-–—])| [-–—] | (?:to|a) | (?P<pair>and|y|e) ")
+_OPENS_RANGE = re.compile(r"\b(?:between|entre|range of) \Z", re.I)
 # ForecastBench's value at the freeze is a market's probability, or else a level.
 _LEADS_TO_CHANCE = re.compile(
     r"(?:(?:probabili|chance|likelihood|odds)\w*(?::| of| is| de)? .{1,2}|freeze_value: 0\.)\Z"
@@ -129,6 +140,14 @@ class Role(Enum):
     OTHER = auto()
 
 
+class Number(NamedTuple):
+    # In the text's shape.
+    found: re.Match[str]
+    role: Role
+    # The end of the range that it starts, whose unit it shares.
+    upper: re.Match[str] | None = None
+
+
 class Levels:
     """The scales of one question. All its texts share them, so that ratios hold across texts."""
 
@@ -155,7 +174,7 @@ class Levels:
         if self._unread is not None:
             self._unread += (shape,)
         if numbers := _numbers(shape):
-            return replaced(text, [(*f.span(), self._new(text, f, role)) for f, role in numbers])
+            return replaced(text, [(*n.found.span(), self._new(text, *n)) for n in numbers])
         return text
 
     def _talks_of_prices(self) -> bool:
@@ -163,8 +182,9 @@ class Levels:
             self._unread = None if any(map(_has_price_talk, self._unread)) else ()
         return self._unread is None
 
-    def _new(self, text: str, found: re.Match[str], role: Role) -> str | None:
-        """`found` is in the text's shape."""
+    def _new(
+        self, text: str, found: re.Match[str], role: Role, upper: re.Match[str] | None
+    ) -> str | None:
         start, end = found.span()
         written = text[start:end]
         is_year = len(written) == 4 and _BARE_YEAR.fullmatch(written)
@@ -176,6 +196,22 @@ class Levels:
             elif not lead["weak"]:
                 # It may be a price, so this text is about prices.
                 role, self._unread = Role.LEVEL, None
+        elif is_year and role is Role.LEVEL and self._is_at_hand(text, found):
+            is_price = _LEADS_TO_PRICE.search(text, max(start - 25, 0), start)
+            role = role if is_price else Role.DOUBTFUL
+        role = self._resolved(text, found, role, is_year=bool(is_year))
+        is_money = role is Role.MONEY
+        is_level = is_money or (role is Role.LEVEL and self._talks_of_prices())
+        if is_level and (amount := _amount(text, found, upper)):
+            if is_money and self._keeps(amount, text):
+                return None
+            return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
+        return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
+
+    def _resolved(self, text: str, found: re.Match[str], role: Role, *, is_year: bool) -> Role:
+        """Settle a role by the scales so far."""
+        start, end = found.span()
+        written = text[start:end]
         if role is Role.LEVEL:
             # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
             is_alone = found["size"] and "-" not in written and _NOT_A_NOUN.match(text, end)
@@ -187,13 +223,7 @@ class Levels:
         elif role is Role.NAMED:
             is_near = self._is_near(_amount(text, found), 2)
             role = Role.LEVEL if is_near or ("." in written and not self._bases) else Role.OTHER
-        is_money = role is Role.MONEY
-        is_level = is_money or (role is Role.LEVEL and self._talks_of_prices())
-        if is_level and (amount := _amount(text, found)):
-            if is_money and self._keeps(amount, text):
-                return None
-            return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
-        return self.calendar.year(int(written)) if is_year and not _is_count(found) else None
+        return role
 
     def _keeps(self, amount: float, text: str) -> bool:
         """News of another public sum keeps its units too, to be compared with the threshold."""
@@ -211,11 +241,15 @@ class Levels:
         number = int(text[start:end])
         if number % _ROUND or not _NOT_A_NOUN.match(text, end) or text[end : end + 1] in ("'", "’"):
             return None
+        is_far = not self._is_at_hand(text, found)
+        return _LEADS_TO_THRESHOLD.search(text, max(start - 20, 0), start) if is_far else None
+
+    def _is_at_hand(self, text: str, found: re.Match[str]) -> bool:
+        """Whether a number is near the present year, or one that the text has named."""
+        start, end = found.span()
         years = [int(each) for each in _BARE_YEAR.findall(text, 0, start)]
         years += [self.calendar.today.year] if self.calendar.today else []
-        if any(abs(year - number) <= _YEARS_AT_HAND for year in years):
-            return None
-        return _LEADS_TO_THRESHOLD.search(text, max(start - 20, 0), start)
+        return any(abs(year - int(text[start:end])) <= _YEARS_AT_HAND for year in years)
 
     def _is_near(self, amount: float | None, factor: float) -> bool:
         return any(1 / factor < (amount or 0) / base < factor for base in self._bases)
@@ -245,9 +279,9 @@ def public_thresholds(question: str, facts: Sequence[str]) -> frozenset[float]:
 def _levels(text: str, *roles: Role) -> frozenset[float]:
     """Return the amounts that this text alone would have rescaled."""
     shape = shape_of(text)
-    levels = [(found, role) for found, role in _numbers(shape) if role in roles]
-    sure = (found for found, role in levels if role is Role.MONEY or _has_price_talk(shape))
-    return frozenset(filter(None, (_amount(text, found) for found in sure)))
+    levels = [each for each in _numbers(shape) if each.role in roles]
+    sure = (each for each in levels if each.role is Role.MONEY or _has_price_talk(shape))
+    return frozenset(filter(None, (_amount(text, each.found, each.upper) for each in sure)))
 
 
 @lru_cache(TEXTS_REMEMBERED)
@@ -256,11 +290,35 @@ def _has_price_talk(shape: str) -> bool:
 
 
 @lru_cache(TEXTS_REMEMBERED)
-def _numbers(shape: str) -> list[tuple[re.Match[str], Role]]:
+def _numbers(shape: str) -> list[Number]:
     """Return the numbers that may be levels or years."""
     starts = map(re.Match.start, _MAY_BE_NUMBER.finditer(shape))
-    roles = ((found, _role(found)) for found in matches(_NUMBER, shape, starts))
-    return [(found, role) for found, role in roles if role is not Role.OTHER or len(found[0]) == 4]
+    numbers = [Number(found, _role(found)) for found in matches(_NUMBER, shape, starts)]
+    for place, (low, high) in enumerate(pairwise(numbers)):
+        if high.found.start() - low.found.end() <= len(" and ") and _is_range(
+            low.found, high.found
+        ):
+            role = min(low.role, high.role, key=lambda each: each.value)
+            if role in (Role.MONEY, Role.LEVEL):
+                numbers[place : place + 2] = (
+                    Number(low.found, role, high.found),
+                    Number(high.found, role),
+                )
+    return [each for each in numbers if each.role is not Role.OTHER or len(each.found[0]) == 4]
+
+
+def _is_range(low: re.Match[str], high: re.Match[str]) -> bool:
+    """As "$70-80" and "between $5 and $6 billion" are, but not "paid $5 to 10 workers"."""
+    text, start, end = low.string, low.start(), high.end()
+    if not (joint := _JOINS_RANGE.fullmatch(text, low.end(), high.start())):
+        return False
+    if joint["pair"] and not _OPENS_RANGE.search(text, max(start - 9, 0), start):
+        return False
+    # Either end could be a year: "from 2019 to $5 billion".
+    if any(len(f[0]) == 4 and f[0].isdigit() for f in ((low,) if joint["dash"] else (low, high))):
+        return False
+    is_alone = joint["dash"] or _NOT_A_NOUN.match(text, end) or text.startswith(" range", end)
+    return bool(high["sign"] or high["money"] or (is_alone and not _COUNTED.match(text, end)))
 
 
 def _role(found: re.Match[str]) -> Role:
@@ -299,23 +357,33 @@ def _is_count(found: re.Match[str]) -> bool:
     return bool(is_counted or _ENDS_DISTANCE.match(text, end))
 
 
-def _amount(text: str, found: re.Match[str]) -> float | None:
+def _amount(text: str, found: re.Match[str], upper: re.Match[str] | None = None) -> float | None:
+    if (number := _number(text, found)) is None:
+        return None
+    if upper and not (found["size"] or found["money"]) and number < 1000:
+        # "$90-95 billion" starts at 90 billion, and "$900-1.1 billion" at 900 million.
+        is_smaller_unit = upper["size"] and number > 100 * (_number(text, upper) or 0)
+        return _in_units(number / (1000 if is_smaller_unit else 1), upper)
+    return _in_units(number, found)
+
+
+def _in_units(number: float, found: re.Match[str]) -> float:
+    size = _SIZE[fold(found["size"])] if found["size"] else 1
+    return number * size / (100 if found["cents"] else 1)
+
+
+def _number(text: str, found: re.Match[str]) -> float | None:
     start, end = found.span("digits")
     written = text[start:end]
-    size = _SIZE[fold(found["size"])] if found["size"] else 1
     if _PLAIN.fullmatch(written):
-        return float(written) * size / (100 if found["cents"] else 1)
+        return float(written)
     pieces = _MARK.split("".join(written.split()))
     (*groups, last), marks = pieces[::2], pieces[1::2]
     # A lone mark before three digits groups thousands only if it is the language's own.
     grouping = marks and len(set(marks)) == 1 and len(last) == 3 and groups[0] != "0"
     if not marks or (grouping and (len(marks) > 1 or (marks[0] == ".") == _is_latin(found))):
-        number = float("".join([*groups, last]))
-    elif marks.count(marks[-1]) > 1:
-        return None
-    else:
-        number = float(f"{''.join(groups)}.{last}")
-    return number * size / (100 if found["cents"] else 1)
+        return float("".join([*groups, last]))
+    return None if marks.count(marks[-1]) > 1 else float(f"{''.join(groups)}.{last}")
 
 
 def _is_latin(found: re.Match[str]) -> bool:
