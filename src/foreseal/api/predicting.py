@@ -29,7 +29,7 @@ def predict(
     study
         A `Study`, or the path of a study file.
     max_calls
-        The most questions to put to `chat` and `local` models.
+        The most calls to `chat` and `local` models.
     max_cost
         Start no further call once the answers have cost this much.
 

@@ -143,7 +143,7 @@ def run(
     scheduler
         The address of a Dask scheduler to compute on.
     max_calls
-        The most questions to put to `chat` and `local` models in this run.
+        The most calls to `chat` and `local` models in this run. Each sample and search is one.
     max_cost
         No further question is put to them once this run's answers have cost so much.
     by

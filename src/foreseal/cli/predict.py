@@ -30,7 +30,7 @@ def predict(
     csv
         Write the table to this CSV file too.
     max_calls
-        Put at most this many questions to language models.
+        Make at most this many calls to language models.
     max_cost
         Start no further call once the answers have cost this much.
     """

@@ -90,7 +90,7 @@ def run(
     dry_run
         Print the prompts, estimate the calls, tokens and cost, and send nothing.
     max_calls
-        Put at most this many questions to language models. The next run goes on from there.
+        Make at most this many calls to language models. The next run goes on from there.
     max_cost
         Put no further question to them once this run has cost so much.
     scheduler

@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -206,40 +206,70 @@ def answer_all(
     in_turn = [job for turn in zip_longest(*paid) for job in turn if job]
     announce_repeats(store, in_turn)
     store.resume(askers)
-    allowed = in_turn[: 0 if max_cost == 0 else max_calls]
-    unasked = in_turn[len(allowed) :]
+    budget = _CallBudget(prompted, in_turn, 0 if max_cost == 0 else max_calls)
+    unasked: list[Job] = []
     moving = [s.id for s in askers if queues.get(s.id) and s.can_move(executor)]
     # The first is timed here, and it takes two more for local processes to pay.
     movable = [queues.pop(series) for series in moving if executor or len(moving) > 2]
-    queues |= {s.id: [job for job in allowed if job.series is s] for s in prompted}
-    total = sum(map(len, [*queues.values(), *movable]))
+    allowed = budget.next_queues()
+    total = sum(map(len, [*queues.values(), *movable, *allowed]))
     dispatcher, spent = Dispatcher(), 0.0
     with ExitStack() as stack, progress("Forecasting", total) as step:
         for series in all_series:
             stack.enter_context(closing(series.forecaster))
         moved = on_executor(data, movable, executor)
-        for batch in chain(moved, dispatcher.run(queues.values())):
+        for batch in chain(moved, budget.run(dispatcher, [*queues.values(), *allowed])):
             _store(store, batch)
             if broken := faults.note(batch):
                 # The calls in flight are already paid for, so they are stored first.
                 dispatcher.withdraw()
                 if not dispatcher.is_busy:
                     raise broken
-            step.done += len(batch)
+            step.done = min(step.done + len(batch), total)
             if max_cost and (spent := spent + sum(map(_cost, batch))) >= max_cost:
                 unasked += dispatcher.withdraw()
+                budget.left = -math.inf
     if spent == math.inf:
         raise InputError(
             "a server gives no cost, so --max-cost needs a `price` for its model, and replies that "
             "count their tokens. Otherwise use --max-calls."
         )
     faults.report(store)
+    unasked += budget.waiting
     waiting = {job.question.id for job in unasked}
     for council in (series for series in all_series if series.is_council):
         jobs = store.council_jobs(council, [q for q in questions if q.id not in waiting], data)
         for batch in dispatcher.run([_unanswered(store, jobs, faults)]):
             _store(store, batch)
     return unasked
+
+
+class _CallBudget:
+    """Lets an answer start only if it can finish, and takes back the calls that it did not use."""
+
+    def __init__(self, prompted: Sequence[Series], jobs: Sequence[Job], limit: int | None) -> None:
+        self.waiting, self.left = deque(jobs), math.inf if limit is None else limit
+        self._most = {s.id: s.forecaster.expected_usage("")["calls"] or 1 for s in prompted}
+        for series in (job.series for job in jobs if limit and self._most[job.series.id] > limit):
+            most = f"{self._most[series.id]:g} calls"
+            raise InputError(f"one answer of `{series.name}` may take {most}. Raise --max-calls.")
+
+    def next_queues(self) -> list[list[Job]]:
+        queues: dict[str, list[Job]] = {series: [] for series in self._most}
+        while self.waiting and self._most[series := self.waiting[0].series.id] <= self.left:
+            self.left -= self._most[series]
+            queues[series].append(self.waiting.popleft())
+        return list(queues.values())
+
+    def run(self, dispatcher: Dispatcher, queues: Sequence[Sequence[Job]]) -> Iterator[list[Reply]]:
+        while any(queues):
+            for batch in dispatcher.run(queues):
+                for job, forecast, fault in batch if self.waiting else ():
+                    if (most := self._most.get(job.series.id, 1)) > 1 and not fault:
+                        usage = (forecast.detail or {}).get("usage", {})
+                        self.left += most - usage.get("calls", most)
+                yield batch
+            queues = self.next_queues()
 
 
 def _cost(reply: Reply) -> float:

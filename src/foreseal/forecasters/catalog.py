@@ -78,7 +78,10 @@ class Family(Forecaster[FamilySettings]):
         return [answer for cutoff, run in runs for answer in self._answers(cutoff, list(run))]
 
     def expected_usage(self, prompt: str) -> dict[str, float | None]:
-        return self.checkpoints[max(self.checkpoints)].expected_usage(prompt)
+        """That of the latest checkpoint, unless another takes more calls."""
+        latest_first = sorted(self.checkpoints, reverse=True)
+        usages = (self.checkpoints[cutoff].expected_usage(prompt) for cutoff in latest_first)
+        return max(usages, key=lambda usage: usage["calls"] or 0)
 
     def resume(self, earlier: Forecast) -> None:
         if cutoff := (earlier.detail or {}).get("checkpoint"):

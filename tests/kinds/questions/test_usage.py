@@ -64,7 +64,7 @@ def test_a_dry_run_estimates_from_the_prompts_and_then_from_the_answers(tmp_path
         first = json.loads(cli("run", study, "--dry-run", "--json").out)
         assert "m: about 20 calls" in cli("run", study, "--dry-run").out
         assert not server.calls
-        foreseal.run(study, max_calls=5)
+        foreseal.run(study, max_calls=10)
         later = foreseal.dry_run(study).usage["m"]
         spent = foreseal.run(study).rows["usage_cost"]
     assert (first["calls"], later["calls"]) == (20, 10)
@@ -183,6 +183,40 @@ def test_a_model_s_own_budget_loses_no_sample(tmp_path, limit):
         with pytest.raises(foreseal.InputError, match="may take 5 calls"):
             foreseal.run(study_of(tmp_path, server, "samples = 5\nmax_calls = 4"))
     assert len(server.calls) == 100
+
+
+def searcher(folder, server, more, count=30):
+    """Its answers may take ten calls, and the server's script decides how many they do."""
+    (folder / "news.csv").write_text("date,text\n2020-01-01,Lots sell")
+    return study_of(folder, server, f"search_steps = 9\n{more}", count, 'context = "news.csv"')
+
+
+def test_a_model_s_budget_takes_back_the_calls_that_an_answer_did_not_use(tmp_path):
+    with chat_server(in_turn("0.6")) as server:
+        with pytest.raises(foreseal.InputError, match="budget"):
+            foreseal.run(searcher(tmp_path, server, "max_calls = 30"))
+        assert len(server.calls) == 21
+        foreseal.run(searcher(tmp_path, server, "max_calls = 30"))
+    assert len(server.calls) == 30
+
+
+def test_retries_make_no_answer_be_bought_twice(tmp_path):
+    with chat_server(lambda call: fault(503) if call.number in (3, 9) else "0.6") as server:
+        with pytest.raises(foreseal.InputError, match="budget"):
+            foreseal.run(study_of(tmp_path, server, "samples = 2\nmax_calls = 10"))
+        assert len(server.calls) <= 10 + 2
+        foreseal.run(study_of(tmp_path, server, "samples = 2"))
+    assert len(server.calls) == 20 + 2
+
+
+def test_a_run_s_limit_counts_calls(tmp_path):
+    with chat_server(in_turn("0.6")) as server:
+        foreseal.run(study_of(tmp_path, server, "samples = 5"), max_calls=12)
+        assert len(server.calls) == 10
+        foreseal.run(searcher(tmp_path, server, ""), max_calls=30)
+        assert len(server.calls) == 10 + 21
+        with pytest.raises(foreseal.InputError, match="may take 10 calls"):
+            foreseal.run(searcher(tmp_path, server, ""), max_calls=9)
 
 
 def test_samples_from_another_model_are_left_out_and_counted(tmp_path, caplog):

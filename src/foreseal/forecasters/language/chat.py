@@ -187,8 +187,8 @@ class Chat(LanguageModel[ChatSettings]):
         # A probe's task has no view: it is asked once, and may not search.
         searched = view if settings.search_steps else None
         count = settings.samples if view else 1
-        self.prepare().admit(settings.most_calls if view else 1)
-        samples, turns = self._sampled(task, searched, count)
+        with self.prepare().admitting(settings.most_calls if view else 1):
+            samples, turns = self._sampled(task, searched, count)
         usable = [sample for sample in samples if sample.values]
         # Another model's samples are another forecaster's.
         usual = [served for served, _ in Counter(each.served for each in usable).most_common(1)]

@@ -6,7 +6,8 @@ import random
 import re
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import combinations
 from typing import Annotated, Any
 
@@ -100,8 +101,11 @@ class Endpoint:
         login = {"Authorization": f"Bearer {key}"} if key else {}
         headers = {"Content-Type": "application/json", **login}
         self.client = HttpClient(url, headers, MAX_REPLY_BYTES)
-        self._lock = threading.Lock()
-        self._calls = self._admitted = 0
+        self._lock = threading.Condition()
+        # The calls made, and those set aside for answers in flight.
+        self._calls = self._reserved = 0
+        # This thread's answer: the calls that it has `left`, and whether any `is_paid`.
+        self._own = threading.local()
         self._next_turn = self._paused_until = 0.0
         self._reached = self._answered = False
         self._is_refused = is_refused
@@ -226,38 +230,55 @@ class Endpoint:
         reply = completion(response.status, text, self.url, known_good=self._answered)
         if reply.get("is_refusal"):
             return reply
-        self._answered = True
+        self._answered = self._own.is_paid = True
         return {**reply, "usage": self._priced(reply.get("usage"))}
 
     def _wait_turn(self, ends: float, *, queueing: bool = False) -> None:
         """Keep to the budget, the rate and any pause that the server asked of all calls.
 
         Queueing for a first try is not the server's delay, so the deadline does not bound it.
+        A first try is already budgeted, and a retry that saves paid calls is never refused.
         """
         rate = self.limits.requests_per_minute
         with self._lock:
-            self._check_calls(self._calls + 1)
+            if not (queueing or self._own.is_paid):
+                self._check_calls(self._calls + 1)
             turn = max(time.monotonic(), self._next_turn, self._paused_until)
             if (self._paused_until if queueing else turn) >= ends:
                 raise NoAnswerError(f"{self.url}: the rate limit allows no call by the deadline")
             self._calls += 1
+            self._reserved -= queueing
+            self._own.left -= queueing
             self._next_turn = turn + (60 / rate if rate else 0)
         if (wait := turn - time.monotonic()) > 0:
             time.sleep(wait)
 
-    def admit(self, calls: int) -> None:
+    @contextmanager
+    def admitting(self, calls: int) -> Iterator[None]:
         """Start an answer only if the budget lets it finish, since half of one is lost."""
-        cost = self.limits.max_cost
+        cost, most = self.limits.max_cost, self.limits.max_calls
         with self._lock:
-            admitted = max(self._admitted, self._calls) + calls
-            self._check_calls(admitted)
+            # Answers in flight may give back what they do not use.
+            while (
+                most is not None
+                and self._calls + calls <= most < self._calls + calls + self._reserved
+            ):
+                self._lock.wait()
+            self._check_calls(self._calls + calls)
             if cost is not None and self._spent is None:
                 raise InputError(
                     f"{self.url} gives no cost, so `max_cost` needs a `price`. Add one."
                 )
             if cost is not None and (self._spent or 0) >= cost:
                 raise self._exhausted(f"{cost:g} (`max_cost`)")
-            self._admitted = admitted
+            self._reserved += calls
+        self._own.left, self._own.is_paid = calls, False
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._reserved -= self._own.left
+                self._lock.notify_all()
 
     def _check_calls(self, calls: int) -> None:
         if (most := self.limits.max_calls) is not None and calls > most:
