@@ -132,7 +132,8 @@ class Probe:
             if (late := recall.after(declared or date.min, surprises=True)).quizzes
         }
         until, has_ended = _recalls_until(recalls.values(), surprises.values(), declared)
-        found = {"series": self.series.id, "recalls_until": until, "recall_ended": has_ended}
+        found: dict[str, Any] = {"series": self.series.id}
+        found |= {"recalls_until": until, "recall_ended": has_ended}
         # A branch of weights also goes by the commit that answered.
         settings = self.series.identity["settings"]
         commit = (replies[_OWN_CUTOFF.prompt].detail or {}).get("revision")

@@ -143,6 +143,8 @@ class Probes:
             return rows
         frame = pl.DataFrame(recalled, _RECALLED | _SPAN | _RECALL, orient="row")
         frame = frame.join(rows.select(_ASKED), list(_RECALLED), maintain_order="left")
-        frame = frame.filter(pl.col("asked_at").dt.date().is_between(*_SPAN, closed="left"))
+        frame = frame.filter(
+            pl.col("asked_at").dt.date().is_between("since", "until", closed="left")
+        )
         surest = frame.sort("propensity", maintain_order=True).unique(_ASKED, keep="last")
         return rows.join(surest.drop(*_SPAN), _ASKED, "left", maintain_order="left")
