@@ -11,6 +11,7 @@ import pytest
 
 import foreseal
 from foreseal.ledger.folder import LEDGER
+from tests.kinds.questions.studies import write_study
 from tests.ledger.contest import rows_of
 
 BACKTESTS = ("questions", "football", "quantiles")
@@ -89,3 +90,20 @@ def test_exports_verify_after_a_change_of_code(stored, file, old, new, flips):
     assert [each["timing"] for each in found] == ["stamped", "replayed"] * 2
     assert {(each["ok"], each["checks"][7]["status"]) for each in found} == {(True, "not proven")}
     assert any(each["verdict"] != each["published"] for each in found[-1]["verdicts"]) == flips
+
+
+def test_an_outcome_that_a_release_dated_otherwise_is_mended_in_the_same_version(
+    tmp_path, monkeypatch, caplog
+):
+    """Version 0.1.0 put an outcome that is dated by the day of asking at the seal."""
+    bank = "question,text,asked_at,resolved_at,outcome\nq,Up?,2020-07-10T12:00Z,2020-07-10,{}"
+    study = write_study(tmp_path, bank.format("yes"))
+    with monkeypatch.context() as released:
+        released.setattr("foreseal.kinds.questions.bank._settled", lambda asked, *_: asked)
+        foreseal.run(study)
+    for _ in range(2):
+        result = foreseal.run(study)
+        assert (result.protocol.study["version"], result.rows["resolved_at"][0].hour) == (1, 23)
+    assert "changed" not in caplog.text
+    assert not foreseal.verify(foreseal.export(study, tmp_path / "out")).failures
+    assert foreseal.run(write_study(tmp_path, bank.format("no"))).protocol.study["version"] == 2

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from itertools import chain, repeat
 from typing import Any
 
+from foreseal import __version__
 from foreseal.core.protocol import Exhibit
 from foreseal.engine.answers import AnswerStore, answer_all
 from foreseal.engine.dispatch import Job, jobs_for
@@ -55,7 +56,9 @@ def backtest(
     answers.holds_new = any(series.is_council for series in all_series)
     fingerprints, previous = data.fingerprints(), next(reversed(versions(ledger)), None)
     stored = StoredData.read(ledger, previous)
-    changes = stored.changed_rows(fingerprints)
+    if (changes := stored.changed_rows(fingerprints)) and (former := data.as_first_read()):
+        stored = stored.reread(former, data, events)
+        changes = stored.changed_rows(fingerprints)
     version = register(ledger, data, all_series, now, mode="backtest", changes=changes)
     if previous and version.seq == previous.seq:
         outdated = _outdated(answers, data, all_series, questions)
@@ -64,7 +67,7 @@ def backtest(
     if previous and version.seq != previous.seq:
         stored = StoredData.read(ledger, version)
         if previous.mode:
-            _announce(version.number, changes)
+            _announce(version.number, changes, previous.body["foreseal"])
     was_finished = ledger.last("finish") > version.seq
     rows, audit = stored.new_rows(fingerprints), _unless_shown(ledger, data.audit())
     ledger.append_behind([*map(encoded, rows), *stored.unwritten(schedule), *map(encoded, audit)])
@@ -137,8 +140,9 @@ def _outdated(
     }
 
 
-def _announce(number: int, changes: Sequence[str]) -> None:
-    cause = "The data changed" if changes else "The study was edited"
+def _announce(number: int, changes: Sequence[str], release: str) -> None:
+    what = "The data" if release == __version__ else f"The data, or how it is read since {release},"
+    cause = f"{what} changed" if changes else "The study was edited"
     lines = [f"{cause}, so this run is version {number}. Earlier versions stay in the ledger."]
     lines += [f"  {change}" for change in changes[:_CHANGES_SHOWN]]
     if len(changes) > _CHANGES_SHOWN:
