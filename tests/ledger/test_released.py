@@ -92,18 +92,10 @@ def test_exports_verify_after_a_change_of_code(stored, file, old, new, flips):
     assert any(each["verdict"] != each["published"] for each in found[-1]["verdicts"]) == flips
 
 
-def test_an_outcome_that_a_release_dated_otherwise_is_mended_in_the_same_version(
-    tmp_path, monkeypatch, caplog
-):
-    """Version 0.1.0 put an outcome that is dated by the day of asking at the seal."""
-    bank = "question,text,asked_at,resolved_at,outcome\nq,Up?,2020-07-10T12:00Z,2020-07-10,{}"
-    study = write_study(tmp_path, bank.format("yes"))
+def test_an_upgrade_is_named_where_it_may_be_why_rows_changed(tmp_path, monkeypatch, caplog):
+    bank = "question,text,asked_at,resolved_at,outcome\nq,Up?,2020-07-10,2020-07-11,{}"
     with monkeypatch.context() as released:
-        released.setattr("foreseal.kinds.questions.bank._settled", lambda asked, *_: asked)
-        foreseal.run(study)
-    for _ in range(2):
-        result = foreseal.run(study)
-        assert (result.protocol.study["version"], result.rows["resolved_at"][0].hour) == (1, 23)
-    assert "changed" not in caplog.text
-    assert not foreseal.verify(foreseal.export(study, tmp_path / "out")).failures
-    assert foreseal.run(write_study(tmp_path, bank.format("no"))).protocol.study["version"] == 2
+        released.setattr("foreseal.engine.registration.__version__", "0.1.0")
+        foreseal.run(write_study(tmp_path, bank.format("yes")))
+    foreseal.run(write_study(tmp_path, bank.format("no")))
+    assert "The data, or how it is read since 0.1.0, changed" in caplog.text

@@ -56,9 +56,7 @@ def backtest(
     answers.holds_new = any(series.is_council for series in all_series)
     fingerprints, previous = data.fingerprints(), next(reversed(versions(ledger)), None)
     stored = StoredData.read(ledger, previous)
-    if (changes := stored.changed_rows(fingerprints)) and (former := data.as_first_read()):
-        stored = stored.reread(former, data, events)
-        changes = stored.changed_rows(fingerprints)
+    changes = stored.changed_rows(fingerprints)
     version = register(ledger, data, all_series, now, mode="backtest", changes=changes)
     if previous and version.seq == previous.seq:
         outdated = _outdated(answers, data, all_series, questions)

@@ -12,19 +12,10 @@ from foreseal import __version__
 from foreseal.engine.amendments import Edit
 from foreseal.engine.series import Series, own_score_of
 from foreseal.errors import InputError
-from foreseal.forecasters.interface import Question
 from foreseal.hashing import content_hash
 from foreseal.kinds.interface import Feed, Kind
-from foreseal.ledger.entries import (
-    Mode,
-    Version,
-    format_for,
-    outcome_entry,
-    profile_to_store,
-    version,
-    versions,
-)
-from foreseal.ledger.store import Draft, Encoded, Ledger, encoded
+from foreseal.ledger.entries import Mode, Version, format_for, profile_to_store, version, versions
+from foreseal.ledger.store import Draft, Encoded, Ledger
 from foreseal.redaction import without_folders
 from foreseal.study.model import brief
 from foreseal.study.settings import Settings
@@ -159,16 +150,6 @@ class StoredData(NamedTuple):
         }
         stored = chain(ledger.bodies("question", *span), ledger.bodies("outcome", *span))
         return cls(rows, {body.decode() for _, body in stored})
-
-    def reread(
-        self, former: Kind[Any], data: Kind[Any], events: Iterable[Question]
-    ) -> "StoredData":
-        """Rows that an earlier release read otherwise are unchanged, and only need mending."""
-        then, now = former.fingerprints(), data.fingerprints()
-        rows = {k: now[k] if then.get(k) == v else v for k, v in self.fingerprints.items()}
-        ends = ((q.id, end) for q in events if (end := former.resolution(q)) != data.resolution(q))
-        mended = {encoded(outcome_entry(name, *end))[1] for name, end in ends if end}
-        return StoredData(rows, self.bodies - mended)
 
     def changed_rows(self, fingerprints: Mapping[str, str]) -> list[str]:
         return [

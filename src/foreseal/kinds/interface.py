@@ -137,10 +137,6 @@ class Kind(ABC, Generic[S]):
         """
         return {}
 
-    def as_first_read(self) -> Self | None:
-        """Return the data as version 0.1.0 read the same files, where that differs."""
-        return None
-
     def audit(self) -> Exhibit:
         """Say what was read, what is wrong with it, and count every row that was left out."""
         questions = self.schedule(self.study.plan.first, self.study.plan.stop)

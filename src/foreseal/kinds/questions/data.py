@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from datetime import UTC, datetime, time
+from datetime import datetime
 from functools import cache
 from hashlib import sha256
 from typing import Any, ClassVar, Self
@@ -170,16 +170,6 @@ class QuestionsKind(Kind[QuestionSettings]):
             for item in self.items.values()
             if item.outcome
         }
-
-    def as_first_read(self) -> Self:
-        """An outcome dated by the day of asking was put at the seal, and not at that day's end."""
-        items = [
-            item._replace(resolved_at=item.asked_at)
-            if item.resolved_at == datetime.combine(item.asked_at, time.max, UTC)
-            else item
-            for item in self.items.values()
-        ]
-        return self._holding(items, ())
 
     def audit(self) -> Exhibit:
         events = dict.fromkeys((item.id for item in self.items.values()), "open")
