@@ -111,6 +111,11 @@ def test_a_fixture_that_was_brought_forward_is_not_left_open_unless_sides_meet_a
     assert kind_of([results, stale], **KEYS).matches.height == expected
 
 
+def test_a_postponed_fixture_does_not_make_rematches_into_stale_listings():
+    coming = pl.concat([OWN[:1], OWN[56:]]).drop("home_goals", "away_goals")
+    assert (kind_of([OWN[:56], coming], **KEYS).matches["state"] == "open").sum() == 56
+
+
 def test_last_rounds_that_openfootball_dates_a_year_early_come_last(tmp_path):
     days = ["2019-08-09", "2019-08-08", "2020-03-07", "2020-06-30", "2019-07-01", "2019-07-26"]
     for name, listed in (("slipped", days), ("newest-first", ["2020-07-26", *days[3::-1]])):

@@ -197,3 +197,18 @@ def test_the_competition_of_two_nations_is_named_as_a_guess(caplog):
     nations = ["England", "Iran", "Wales"]
     placed(season("Friendly", nations), season("World Cup", nations, 2022), fixtures(nations[:2]))
     assert "guesses: England v Iran in Friendly" in caplog.text
+
+
+def test_a_cup_between_a_leagues_matches_does_not_continue_it():
+    ties = fixtures(TOP[:2], TOP[2:4], score="0-1").with_columns(date=date(2025, 5, 5))
+    matches = kind_of([season("E0", TOP), ties]).matches
+    assert dict(matches["competition"].value_counts().rows()) == {"E0": 30, "league": 2}
+
+
+@pytest.mark.parametrize("is_one_file", [True, False])
+def test_whole_seasons_continue_a_league_however_its_sides_change(is_one_file):
+    tables = [[*TOP[2:], *SECOND[:2]], [*TOP[4:], *SECOND[:4]], SECOND[:6]]
+    later = [season("", t, 2024 + n).drop("competition") for n, t in enumerate(tables)]
+    known = season("E0", TOP, 2023), season("E1", SECOND, 2023)
+    matches = kind_of([*known, *([pl.concat(later)] if is_one_file else later)]).matches
+    assert dict(matches["competition"].value_counts().rows()) == {"E0": 120, "E1": 132}

@@ -11,7 +11,7 @@ from foreseal.kinds.football.settings import FootballSettings
 _OTHER = ":other"
 _PAIRING = ["competition", *ROLES]
 # Files differ by a day over time zones, and by up to this where one has missed a change of date.
-_MOST_DAYS_MOVED = 90
+_MOST_DAYS_MOVED, _SOONEST_REMATCH = 90, 14
 # With a smaller share of repeated fixtures, a side hosts each other side once a season.
 RARE_REMATCHES = 0.1
 
@@ -52,18 +52,20 @@ def _twins(rows: pl.DataFrame) -> pl.DataFrame:
     near = near.filter(is_same, pl.col("gap") <= _MOST_DAYS_MOVED).select("id", "later", "gap")
     if near.is_empty():
         return near
-    rematches = pl.struct("source", "season", *ROLES).is_duplicated().mean().over("competition")
+    is_first = pl.col("id").is_first_distinct()
+    rematches = pl.struct("season", *ROLES).filter(is_first).is_duplicated().mean()
     listings = rows.select(
         *("id", "day", "source", "scored"),
         score=pl.struct("home_goals", "away_goals"),
         begins=day.min().over("source", "competition"),
         ends=day.max().over("source", "competition"),
-        meets_once=rematches < RARE_REMATCHES,
+        meets_once=rematches.over("competition") < RARE_REMATCHES,
     )
     pairs = near.join(listings, "id").join(listings, left_on="later", right_on="id", suffix=_OTHER)
     is_spanned = (_other("day") <= pl.col("ends")) | (day >= _other("begins"))
     # An earlier date with no score was postponed, and a later one may be a rematch.
-    has_moved = pl.col("scored") & is_spanned & (_other("scored") | pl.col("meets_once"))
+    is_too_soon = _other("scored") & (pl.col("gap") <= _SOONEST_REMATCH)
+    has_moved = pl.col("scored") & is_spanned & (is_too_soon | pl.col("meets_once"))
     is_one = has_moved | ((pl.col("gap") == 1) & (pl.col("scored") | _other("scored")))
     differs = pl.col("scored") & _other("scored") & (pl.col("score") != _other("score"))
     is_apart = differs | (pl.col("source") == _other("source"))

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from itertools import pairwise, product
 from pathlib import PurePath
@@ -31,8 +31,10 @@ _LONG_BREAK, _SHORT_BREAK = 90, 30
 _MOVING_SHARE = 0.11
 # A league that a side still plays in comes before a cup that it played in this much later.
 _LEAGUE_DAYS = 180
-# Results continue a league's if most are between sides that played in it within so many days.
+# Results may continue a league's after a gap of so many days.
 _YEAR = 380
+# So many matches among sides that meet each other are one competition's.
+_SEASON_BEGUN = 20
 
 
 class _Spell(NamedTuple):
@@ -45,9 +47,6 @@ class _Spell(NamedTuple):
     season: str
     # From 0 at the top of the table to 1 at its foot.
     place: float
-
-    def is_recent(self, day: date) -> bool:
-        return self.first_day <= day and (day - self.last_day).days < _YEAR
 
     def is_over(self, day: date, season: str) -> bool:
         return (day - self.last_day).days > (_LONG_BREAK if season == self.season else _SHORT_BREAK)
@@ -79,22 +78,31 @@ def with_competitions(rows: pl.DataFrame, *, linked: bool = True) -> pl.DataFram
 
 
 def _with_continued(rows: pl.DataFrame) -> pl.DataFrame:
-    """Scores that are typed into a file of fixtures must not move them out of their league.
+    """Results join the league that most of their sides played in last, if they follow its own.
 
-    Those with no title are placed as fixtures are.
+    So scores that are typed into a file of fixtures do not move them out of their league.
     """
     for title, others in titles_in_doubt(rows):
-        known = _Competitions(rows.filter(pl.col("competition").is_in(list(others))))
-        for own in rows.filter(competition=title).partition_by("source"):
+        results = rows.filter("scored", competition=title).sort("day", maintain_order=True)
+        known = None
+        for own in results.partition_by("source"):
             if names.squad_of(PurePath(own["source"][0]).name):
                 continue
-            # A league that no other file has stays as it is.
-            parts = [part for part in circles(own) if part.height < 3 or known.leagues_of(part)]
-            own = pl.concat(parts or [own.clear()])
-            votes = known.leagues_of(own)
-            if votes and 2 * votes.total() >= own.height:
-                league = None if title == UNSTATED else max(sorted(votes), key=votes.__getitem__)
-                rows = retitled(rows, dict.fromkeys(own["index"], league))
+            parts = circles(own)
+            # A round or two may hold several leagues, and are placed as fixtures are.
+            few = [part for part in parts if part.height < _SEASON_BEGUN]
+            whole = [part for part in parts if part.height >= _SEASON_BEGUN]
+            for part in [*whole, *([pl.concat(few)] if few else [])]:
+                known = known or _Competitions(
+                    rows.filter("scored", pl.col("competition").is_in(list(others)))
+                )
+                votes = known.leagues_before(part)
+                league = max(filter(None, votes), key=lambda each: (votes[each], each), default="")
+                is_loose = title == UNSTATED and not any(part is each for each in whole)
+                support = votes.total() - votes[None] if is_loose else votes[league]
+                if 2 * support > votes.total():
+                    found = dict.fromkeys(part["index"], None if is_loose else league)
+                    rows, known = retitled(rows, found), None
     return rows
 
 
@@ -134,16 +142,19 @@ class _Competitions:
         best = max(sorted(meanings), key=support)
         return best if any(support(best)) else str(row["competition"])
 
-    def leagues_of(self, rows: pl.DataFrame) -> Counter[str]:
-        """Count the matches by a league that both their sides were in, that season or the last."""
-        found = Counter[str]()
-        for day, gender, *sides in rows.select("day", "gender", *ROLES).rows():
-            recent = (
-                {s.competition for s in self._of(side, gender) if s.is_recent(day)}
-                for side in sides
-            )
-            found.update(sorted(self._leagues.intersection(*recent))[:1])
-        return found
+    def leagues_before(self, rows: pl.DataFrame) -> Counter[str | None]:
+        """Count the sides of the first weeks by a league whose results end shortly before them."""
+        start: Any = rows["day"].min()
+        first = rows.filter(pl.col("day") <= start + timedelta(_SHORT_BREAK))
+        sides = pl.concat(first.select("gender", side=role) for role in ROLES).unique()
+
+        def league(side: str, gender: str | None) -> str | None:
+            spells = self._of(side, gender) if self._leagues else ()
+            begun = (s for s in spells if s.competition in self._leagues and s.first_day <= start)
+            last = max(begun, default=None)
+            return last.competition if last and 0 <= (start - last.last_day).days < _YEAR else None
+
+        return Counter(league(side, gender) for gender, side in sides.rows())
 
     def untitled(self, rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, bool]]:
         """Return each fixture's competition, and whether it is a guess.
