@@ -705,3 +705,15 @@ def test_r_s_na_is_an_empty_cell_in_a_layout(file):
         1,ann,NA,multiple_choice,"['a', 'b', 'c']",NA,"[0.5, 0.3, 0.2]",NA,a"""
     with_na, empty = (judged(file(each)) for each in (text, text.replace("NA", "")))
     assert with_na["forecasters"] == empty["forecasters"]
+
+
+def test_a_nixtla_model_called_yhat_hides_no_other(file):
+    path = file(validation("unique_id", "A,yhat", lambda y: f"{y + 1},{y - 2}"))
+    assert mean_scores(path, "mae") == {"A": 1, "yhat": 2}
+
+
+@pytest.mark.parametrize("role", ["outcome", "value"])
+def test_a_hub_with_its_outcomes_stays_one_when_value_is_named(file, role):
+    hub, truth = file("\n".join([HUB, *hub_rows()])), file(HUB_TRUTH, "truth.csv")
+    stated = judged(hub, outcomes=truth, columns={role: "value"})
+    assert only(stated)["scores"] == only(judged(hub, outcomes=truth))["scores"]

@@ -198,3 +198,19 @@ def test_pandas_cells_that_hold_lists(cell):
 def test_values_with_no_levels_are_refused(kind):
     with pytest.raises(InputError, match="row 1: this forecast needs `options`"):
         read_record([{"question": "a", "type": kind, "values": "[1, 2]", "outcome": 1.5}])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "forecaster,question,p,outcome\nMae,1,0.6,1\nMae,2,,0\nMae,3,,1",
+        "category,source,title,p_a,outcome\nrain,web,A,0.1,0\n,,B,0.2,1\n,,C,0.3,",
+    ],
+)
+def test_sparse_last_rows_are_no_footers(saved, text):
+    assert (
+        read_record(
+            saved(text.encode()), columns={"p": "p_a"} if "p_a" in text else {}
+        ).frame.height
+        == 3
+    )

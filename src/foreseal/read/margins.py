@@ -24,7 +24,7 @@ TOTAL = re.compile(
 )
 _NOTE = re.compile(r"(?i)#( |$)|```|\(\d+ rows?\)|(source|notes?|fuente|fonte|notas?) ?:")
 _SENTENCE = re.compile(r"\D\S* .*[^?]")
-_MOST_FOOTER_ROWS = 20
+_MOST_FOOTER_ROWS, _MOST_LIKE_FOOTERS = 20, 2
 
 
 def filler_rows(frame: pl.DataFrame) -> pl.Series:
@@ -47,7 +47,7 @@ def margin_sizes(frame: pl.DataFrame, expect: Collection[str]) -> tuple[int, int
     units = bool(_UNIT.fullmatch(top[0])) and not re.search(r"\d", "".join(top))
     usual = len(_filled(frame.row(int(units))))
     last = (frame.height - n for n in range(1, min(frame.height, _MOST_FOOTER_ROWS)))
-    footers = takewhile(lambda at: _is_footer(frame.row(at), usual) or _sums_up(frame, at), last)
+    footers = takewhile(lambda at: _is_footer(frame, at, usual) or _sums_up(frame, at), last)
     below = len(list(footers))
     return int(units), below + _filled_down(frame.head(frame.height - below), expect)
 
@@ -61,7 +61,8 @@ def _filled_down(frame: pl.DataFrame, expect: Collection[str]) -> int:
     if len(known) < 2 or _filled((last.item(0, 0), *last[known].row(0))):
         return 0
     differs = frame.select(pl.any_horizontal(pl.all().ne_missing(pl.all().last()))).to_series()
-    return differs.reverse().arg_max() or 0
+    alike = differs.reverse().arg_max() or 0
+    return alike if alike > 1 else 0
 
 
 def _is_filler(cells: pl.Series) -> pl.Series:
@@ -74,12 +75,15 @@ def _filled(row: tuple[Any, ...]) -> list[str]:
     return [text for cell in row if cell is not None and (text := str(cell).strip(PADDING))]
 
 
-def _is_footer(row: tuple[Any, ...], usual: int) -> bool:
-    cells = _filled(row)
+def _is_footer(frame: pl.DataFrame, index: int, usual: int) -> bool:
+    cells = _filled(row := frame.row(index))
     if len(cells) >= usual:
         return False
     if TOTAL.fullmatch(cells[0]):
-        return not any(map(str.isalpha, "".join(cells[1:])))
+        # A forecaster may be called Mae, or mean.
+        labels = next(each for each in frame if _filled((each[index],))).cast(pl.String)
+        is_name = (labels == labels[index]).sum() > _MOST_LIKE_FOOTERS
+        return not (is_name or any(map(str.isalpha, "".join(cells[1:]))))
     alone = len(cells) == 1 and usual > 2 and bool(_filled(row[:1]))
     return bool(_NOTE.match(cells[0]) or (alone and _SENTENCE.fullmatch(cells[0])))
 

@@ -136,7 +136,9 @@ class RecordReader:
             raise InputError(f"{table.name}: no rows under the header. Add one for each forecast.")
         self.left_out["rows of units, totals or notes"] += table.notes
         layout, outcomes = recognised(table) or Layout(()), self.outcomes
-        layout = Layout(()) if layout.yields_to(table, self.stated) else layout
+        # Beside outcomes that the layout joins, a stated header may well be theirs.
+        if not (layout.joins and outcomes) and layout.yields_to(table, self.stated):
+            layout = Layout(())
         if (
             layout.beside
             and not outcomes

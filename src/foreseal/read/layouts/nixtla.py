@@ -37,13 +37,14 @@ def _series_headers(table: Table) -> list[str]:
 
 def _model_headers(table: Table) -> list[str]:
     """None where the table names its forecasts itself, as Prophet's does or a melted one."""
-    roles = Roles(table, {})
-    has_bounds = any(map(_QUANTILE.fullmatch, table.headers))
-    if not has_bounds and find_forms(roles, sampled_outcomes(roles), None):
-        return []
     own = {*map(table.find, (*_OWN, *_COUNTERS)), *_series_headers(table)}
     others = (h for h in table.headers if h not in own and not table.frame[h].dtype.is_temporal())
-    return [h for h in others if _QUANTILE.fullmatch(h) or table.numbers(h, strict=False).count()]
+    found = [h for h in others if _QUANTILE.fullmatch(h) or table.numbers(h, strict=False).count()]
+    if any(map(_QUANTILE.fullmatch, found)):
+        return found
+    roles, points = Roles(table, {}), [h for h in found if not h.endswith(("_lower", "_upper"))]
+    is_single = len(points) < 2 or roles.one("forecaster")
+    return [] if is_single and find_forms(roles, sampled_outcomes(roles), None) else found
 
 
 def _prepared(table: Table, _outcomes: Sequence[Table]) -> Table:
