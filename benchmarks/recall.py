@@ -48,6 +48,8 @@ class RecallWorld:
     manner: str = "guess"
     # It is surer of the companies that it forecasts best.
     favourites: bool = False
+    # A mask keeps what it remembers out of its forecasts.
+    is_masked: bool = False
 
     def audit(self, rng):
         shape = self.dates, self.companies
@@ -70,6 +72,7 @@ class RecallWorld:
         memory = np.where(yes == (rng.random(shape) < self.fidelity), 1, -1)
         sure = 0.5 if self.manner == "firm" else rng.uniform(0.3, 0.5, shape)
         said = np.where(recalls, 0.5 + memory * sure, said[self.manner])
+        recalls &= not self.is_masked
         forecast = np.where(recalls, 0.5 + memory * (self.fidelity - 0.5) * 0.9, forecast)
         return self._judged(days, *(each.ravel() for each in (yes, forecast, said)))
 
@@ -121,6 +124,10 @@ NO_MEMORY = {
     "skill, with shocks shared by date": RecallWorld(skill=0.6, shock=0.7, manner="firm"),
     "skill, with overlapping horizons": RecallWorld(skill=0.5, shock=0.5, trend=0.5, **DAILY),
 }
+MASKED = {
+    "recalls by name, but not when masked": RecallWorld(remembered=0.5, skill=0.5, is_masked=True),
+    "the same, with no skill": RecallWorld(remembered=0.5, is_masked=True),
+}
 
 
 def rates(world, runs, seed):
@@ -134,7 +141,7 @@ def rates(world, runs, seed):
 
 def main(runs=200, seed=2):
     print("| Model | Memory found | `better` withheld | `better` |\n|---|---:|---:|---:|")
-    for name, world in (MEMORY | NO_MEMORY).items():
+    for name, world in (MEMORY | NO_MEMORY | MASKED).items():
         shares = " | ".join(f"{share:.1%}" for share in rates(world, runs, seed).values())
         print(f"| {name} | {shares} |", flush=True)
 

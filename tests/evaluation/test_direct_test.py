@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import foreseal
-from benchmarks.recall import MEMORY, NO_MEMORY, rates
+from benchmarks.recall import MASKED, MEMORY, NO_MEMORY, rates
 from foreseal.stats.method import METHOD
 from foreseal.stats.panel import Panel
 from foreseal.stats.recall import recall_test, unexpected
@@ -23,6 +23,11 @@ def test_memory_of_a_fifth_is_found_and_skill_is_not_accused():
     assert rates(MEMORY["20%, and skill"], 15, seed=3)["found"] > 0.9
     knowing = rates(NO_MEMORY["knows habits, trends and seasons"], 15, seed=3)
     assert knowing["found"] < 0.1 < 0.8 < knowing["better"]
+
+
+def test_recall_that_gains_its_forecasts_nothing_is_no_accusation():
+    unused = rates(MASKED["the same, with no skill"], 15, seed=3)
+    assert unused["found"] < 0.1 < 0.9 < unused["withheld"]
 
 
 def test_unexpected_is_the_residual_of_one_joint_regression():

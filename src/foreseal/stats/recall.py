@@ -77,7 +77,8 @@ def recall_test(
     Here a is the propensity, r how much more often than chance each recollection was right, and
     g the forecast's gain. A model that is sure throughout leaves nothing to contrast, and then
     the mean of g will do. Where it was asked `by_name`, so that only memory makes it right, a × r
-    is tried in place of a as well.
+    is tried in place of a as well. The mean of a × g must then be above zero too, since luck that
+    a guess shares with a forecast also makes r and g rise together.
 
     The tests are one-sided, on blocks of time that are about a horizon long, since memory that
     ends would pass for a slow drift in the usual test of a mean.
@@ -89,12 +90,16 @@ def recall_test(
         found = estimate_mean(values, blocks)
         return found.p / 2 if found.mean > 0 else 1.0
 
+    def p_rises_with(sign: Floats) -> float:
+        return p((sign - sign.mean()) * (gain - gain.mean()))
+
     def mean(values: Floats, weights: Floats) -> float:
         return float(np.average(values, weights=weights)) if weights.any() else np.nan
 
     usual = float(propensity.mean())
-    signs = [propensity, propensity * right] if by_name else [propensity]
-    tests = [p((each - each.mean()) * (gain - gain.mean())) for each in signs if np.ptp(each)]
+    tests = [p_rises_with(propensity)] if np.ptp(propensity) else []
+    if by_name and np.ptp(propensity * right):
+        tests.append(max(p_rises_with(propensity * right), p(propensity * gain)))
     tests += [p(gain)] if usual >= METHOD.sure_throughout else []
     return RecallTest(
         n=panel.events,
