@@ -140,7 +140,7 @@ class Role(Enum):
     OTHER = auto()
 
 
-class Number(NamedTuple):
+class Numeral(NamedTuple):
     # In the text's shape.
     found: re.Match[str]
     role: Role
@@ -290,10 +290,10 @@ def _has_price_talk(shape: str) -> bool:
 
 
 @lru_cache(TEXTS_REMEMBERED)
-def _numbers(shape: str) -> list[Number]:
+def _numbers(shape: str) -> list[Numeral]:
     """Return the numbers that may be levels or years."""
     starts = map(re.Match.start, _MAY_BE_NUMBER.finditer(shape))
-    numbers = [Number(found, _role(found)) for found in matches(_NUMBER, shape, starts)]
+    numbers = [Numeral(found, _role(found)) for found in matches(_NUMBER, shape, starts)]
     for place, (low, high) in enumerate(pairwise(numbers)):
         if high.found.start() - low.found.end() <= len(" and ") and _is_range(
             low.found, high.found
@@ -301,8 +301,8 @@ def _numbers(shape: str) -> list[Number]:
             role = min(low.role, high.role, key=lambda each: each.value)
             if role in (Role.MONEY, Role.LEVEL):
                 numbers[place : place + 2] = (
-                    Number(low.found, role, high.found),
-                    Number(high.found, role),
+                    Numeral(low.found, role, high.found),
+                    Numeral(high.found, role),
                 )
     return [each for each in numbers if each.role is not Role.OTHER or len(each.found[0]) == 4]
 
