@@ -115,5 +115,17 @@ def test_a_score_for_one_forecast_is_not_taken_over_all_of_them():
     assert scores == {"near": 1, "far": 5}
 
 
+def test_a_score_that_fails_on_one_forecast_is_not_taken_over_all_of_them():
+    def score(draws, outcome):
+        if np.ndim(outcome) == 0 and outcome == 3:
+            raise KeyError("no such level")
+        return abs(np.median(draws) - outcome)
+
+    outcomes = np.arange(40.0)
+    frame = {f"sample_{n}": outcomes + n for n in (1, 2, 3)} | {"outcome": outcomes}
+    with pytest.raises(KeyError, match="no such level"):
+        foreseal.evaluate(frame, score=score)
+
+
 def test_trials_may_be_a_numpy_number():
     assert foreseal.evaluate(ROWS, trials=np.int64(3)).to_dict()["trials"] == 3

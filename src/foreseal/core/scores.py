@@ -7,7 +7,6 @@ outcomes, with shape (n, k). Its `outcomes` are the indices of what happened. Al
 import math
 import pickle
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -100,12 +99,15 @@ def _losses(function: Callable[..., Any], forecasts: Floats, outcomes: NDArray[A
     if losses.shape != outcomes.shape:
         return one_by_one(slice(None))
     tried = np.unique(np.linspace(0, len(losses), _ROWS_TRIED, endpoint=False).astype(np.intp))
-    with suppress(Exception), np.errstate(all="ignore"):
-        alone = one_by_one(tried)
-        is_for_one = alone.shape == tried.shape and np.isfinite(alone).all()
-        if is_for_one and not np.allclose(alone, losses[tried], atol=0):
-            return one_by_one(slice(None))
-    return losses
+    try:
+        with np.errstate(all="ignore"):
+            alone = one_by_one(tried)
+    # A function that is written for arrays may fail on one forecast in any way.
+    except Exception:
+        return losses
+    is_for_one = alone.shape == tried.shape and np.isfinite(alone).all()
+    is_mixed = is_for_one and not np.allclose(alone, losses[tried], atol=0)
+    return one_by_one(slice(None)) if is_mixed else losses
 
 
 def per_price(values: Floats, last: Floats) -> Floats:
