@@ -11,7 +11,7 @@ from foreseal.core.protocol import Exhibit
 from foreseal.kinds.football import names
 from foreseal.kinds.football.cleaning import CleanMatches
 from foreseal.kinds.football.history import ROLES, SIDES
-from foreseal.kinds.football.listings import RARE_REMATCHES
+from foreseal.kinds.football.listings import meets_once
 from foreseal.kinds.football.prices import without_prices
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.kinds.football.spellings import counterparts, renamed
@@ -170,7 +170,6 @@ def _doubts(matches: pl.DataFrame, now: datetime) -> pl.DataFrame:
     gaps = ((kickoff - kickoff.shift(n).over("source", order_by="kickoff")).abs() for n in (1, -1))
     has_shots = pl.col("home_shots").is_not_null()
     rematch = pl.struct("competition", "season", *ROLES, "home_goals", "away_goals").is_duplicated()
-    rematches = pl.struct("season", *ROLES).is_duplicated().mean().over("competition")
     sides = matches.unpivot(list(ROLES), index=["id", "day", "competition"])
     double_booked = sides.filter(pl.struct("day", "competition", "value").is_duplicated())
     tests = {
@@ -179,9 +178,7 @@ def _doubts(matches: pl.DataFrame, now: datetime) -> pl.DataFrame:
         "a date far from the rest of its file": pl.min_horizontal(gaps) > _STRAY,
         "dated a year before its round, so moved on a year": pl.col("redated"),
         "a side plays twice that day": pl.col("id").is_in(double_booked["id"].implode()),
-        "the same fixture and score on two dates": finished
-        & rematch
-        & (rematches < RARE_REMATCHES),
+        "the same fixture and score on two dates": finished & rematch & meets_once(),
         "no shots, so perhaps awarded": finished
         & ~has_shots
         & (has_shots.mean().over("source") > 0.5),

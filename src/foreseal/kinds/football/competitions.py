@@ -1,5 +1,8 @@
 """Which competitions are leagues, and the group that each side is from."""
 
+from collections.abc import Collection, Hashable, Iterable
+from typing import TypeVar
+
 import polars as pl
 
 from foreseal.kinds.football import places
@@ -7,12 +10,27 @@ from foreseal.kinds.football.entrants import NATIONS
 from foreseal.kinds.football.history import GROUPS, ROLES, SIDES
 from foreseal.kinds.football.sources import FOOTBALL_DATA
 
+T = TypeVar("T", bound=Hashable)
 # In a league, the typical side has this many matches in a season, or meets every other twice.
 _LEAGUE_MATCHES, _FEWEST_SIDES = 14, 4
 
 
 def appearances_in(rows: pl.DataFrame, *more: str) -> pl.DataFrame:
     return pl.concat(rows.select("competition", "day", *more, side=role) for role in ROLES)
+
+
+def linked_sets(links: Iterable[Collection[T]]) -> dict[T, frozenset[T]]:
+    """Return, for each member of a link, all that a chain of links joins it to.
+
+    >>> sorted(linked_sets(["ab", "cd", "bc", "xy"])["a"])
+    ['a', 'b', 'c', 'd']
+    """
+    found: dict[T, frozenset[T]] = {}
+    for link in links:
+        if not any(found[each].issuperset(link) for each in link if each in found):
+            whole = frozenset(link).union(*(found.get(each, ()) for each in link))
+            found |= dict.fromkeys(whole, whole)
+    return found
 
 
 def find_leagues(rows: pl.DataFrame) -> set[str]:

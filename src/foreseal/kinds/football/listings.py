@@ -12,8 +12,14 @@ _OTHER = ":other"
 _PAIRING = ["competition", *ROLES]
 # Files differ by a day over time zones, and by up to this where one has missed a change of date.
 _MOST_DAYS_MOVED, _SOONEST_REMATCH = 90, 14
-# With a smaller share of repeated fixtures, a side hosts each other side once a season.
-RARE_REMATCHES = 0.1
+# Play-offs repeat a smaller share of a league's fixtures than this.
+_RARE_REMATCHES = 0.1
+
+
+def meets_once() -> pl.Expr:
+    """Whether, in a match's competition, a side hosts each other side once a season."""
+    fixtures = pl.struct("season", *ROLES).filter(pl.col("id").is_first_distinct())
+    return fixtures.is_duplicated().mean().over("competition") < _RARE_REMATCHES
 
 
 def with_twins_joined(rows: pl.DataFrame) -> pl.DataFrame:
@@ -52,14 +58,12 @@ def _twins(rows: pl.DataFrame) -> pl.DataFrame:
     near = near.filter(is_same, pl.col("gap") <= _MOST_DAYS_MOVED).select("id", "later", "gap")
     if near.is_empty():
         return near
-    is_first = pl.col("id").is_first_distinct()
-    rematches = pl.struct("season", *ROLES).filter(is_first).is_duplicated().mean()
     listings = rows.select(
         *("id", "day", "source", "scored"),
         score=pl.struct("home_goals", "away_goals"),
         begins=day.min().over("source", "competition"),
         ends=day.max().over("source", "competition"),
-        meets_once=rematches.over("competition") < RARE_REMATCHES,
+        meets_once=meets_once(),
     )
     pairs = near.join(listings, "id").join(listings, left_on="later", right_on="id", suffix=_OTHER)
     is_spanned = (_other("day") <= pl.col("ends")) | (day >= _other("begins"))

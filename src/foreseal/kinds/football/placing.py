@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from foreseal.kinds.football import names, places
-from foreseal.kinds.football.competitions import find_leagues
+from foreseal.kinds.football.competitions import find_leagues, linked_sets
 from foreseal.kinds.football.history import ROLES
 from foreseal.kinds.football.titles import (
     UNSTATED,
@@ -161,7 +161,7 @@ class _Competitions:
 
         Sides that meet as a new season starts are in one division, so they are placed together.
         """
-        found, meeting = [], dict[_Spell, frozenset[_Spell]]()
+        found = []
         pending: dict[int, tuple[_Spell, ...]] = {}
         over: set[_Spell] = set()
         for number, row in enumerate(rows):
@@ -172,9 +172,6 @@ class _Competitions:
             ended = {spell for spell in pair if spell.is_over(row["day"], row["season"])}
             if pair and (ended or not common):
                 pending[number], over = pair, over | ended
-                if not meeting.get(pair[0], frozenset()).issuperset(pair):
-                    together = frozenset(pair).union(*(meeting.get(spell, ()) for spell in pair))
-                    meeting |= dict.fromkeys(together, together)
             latest = list(map(self._latest_leagues, played))
             differ = all(latest) and len({s.competition for s in pair}) != 1 and len(played) > 1
             # Between two countries' leagues, neither will do.
@@ -182,6 +179,7 @@ class _Competitions:
             # Sides with no league, as nations are, meet in several competitions.
             has_choice = not any(latest) and len({s.competition for own in played for s in own}) > 1
             found.append((common or other, differ or has_choice or not common))
+        meeting = linked_sets(pending.values())
         divisions = {each: self._division(each, over) for each in set(meeting.values())}
         for number, pair in pending.items():
             division = divisions[meeting[pair[0]]]

@@ -10,7 +10,12 @@ import numpy as np
 import polars as pl
 
 from foreseal.kinds.football import names, places
-from foreseal.kinds.football.competitions import appearances_in, find_leagues, with_groups
+from foreseal.kinds.football.competitions import (
+    appearances_in,
+    find_leagues,
+    linked_sets,
+    with_groups,
+)
 from foreseal.kinds.football.entrants import (
     NATIONS,
     Competition,
@@ -128,10 +133,7 @@ def _labels(sides: Sequence[Side]) -> dict[Side, str]:
 
 def _pools(sides: Iterable[Side]) -> dict[str, str]:
     """Return, for each competition, the one with most sides among those that sides link it to."""
-    pools: dict[Competition, frozenset[Competition]] = {}
-    for played in {frozenset(e.competition for e in side.entrants) for side in sides}:
-        pool = played.union(*(pools.get(each, ()) for each in played))
-        pools |= dict.fromkeys(pool, pool)
+    pools = linked_sets({frozenset(e.competition for e in side.entrants) for side in sides})
     return {c.name: max((len(o.sides), o.name) for o in pool)[1] for c, pool in pools.items()}
 
 

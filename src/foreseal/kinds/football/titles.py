@@ -7,7 +7,7 @@ from pathlib import PurePath
 import polars as pl
 
 from foreseal.kinds.football import names, places
-from foreseal.kinds.football.competitions import appearances_in, find_leagues
+from foreseal.kinds.football.competitions import appearances_in, find_leagues, linked_sets
 from foreseal.kinds.football.history import ROLES
 from foreseal.kinds.football.spellings import AGREEING_MATCHES, SAME_MATCH, counterparts, renamed
 from foreseal.read.headers import loose
@@ -82,19 +82,11 @@ def _detail(title: str) -> tuple[bool, bool, int, str]:
 
 
 def circles(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """Split rows by file, and then into sets of sides that never meet each other."""
-    found = []
-    for own in rows.partition_by("source"):
-        circle: dict[str, set[str]] = {}
-        for pair in own.select(ROLES).unique().rows():
-            one, other = (circle.setdefault(side, {side}) for side in pair)
-            if one is not other:
-                one |= other
-                circle |= dict.fromkeys(other, one)
-        first = {side: min(sides) for side, sides in circle.items()}
-        labelled = own.with_columns(circle=pl.col("home").replace(first))
-        found += labelled.partition_by("circle", include_key=False)
-    return found
+    """Split rows into sets of sides that never meet each other."""
+    distinct = set(linked_sets(rows.select(ROLES).unique().rows()).values())
+    circle = {side: number for number, sides in enumerate(distinct) for side in sides}
+    labelled = rows.with_columns(circle=pl.col("home").replace_strict(circle))
+    return labelled.partition_by("circle", include_key=False)
 
 
 def retitled(rows: pl.DataFrame, titles: Mapping[int, str | None]) -> pl.DataFrame:
