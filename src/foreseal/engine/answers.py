@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from foreseal.core.times import known_by
+from foreseal.engine.budget import CallBudget
 from foreseal.engine.dispatch import Dispatcher, Job, Reply, RoundKey, jobs_for, key_of
 from foreseal.engine.executors import on_executor
 from foreseal.engine.series import Series, distinct, model_id
@@ -206,7 +207,7 @@ def answer_all(
     in_turn = [job for turn in zip_longest(*paid) for job in turn if job]
     announce_repeats(store, in_turn)
     store.resume(askers)
-    budget = _CallBudget(prompted, in_turn, 0 if max_cost == 0 else max_calls)
+    budget = CallBudget(prompted, in_turn, 0 if max_cost == 0 else max_calls)
     unasked: list[Job] = []
     moving = [s.id for s in askers if queues.get(s.id) and s.can_move(executor)]
     # The first is timed here, and it takes two more for local processes to pay.
@@ -228,7 +229,7 @@ def answer_all(
             step.done = min(step.done + len(batch), total)
             if max_cost and (spent := spent + sum(map(_cost, batch))) >= max_cost:
                 unasked += dispatcher.withdraw()
-                budget.left = -math.inf
+                budget.close()
     if spent == math.inf:
         raise InputError(
             "a server gives no cost, so --max-cost needs a `price` for its model, and replies that "
@@ -242,34 +243,6 @@ def answer_all(
         for batch in dispatcher.run([_unanswered(store, jobs, faults)]):
             _store(store, batch)
     return unasked
-
-
-class _CallBudget:
-    """Lets an answer start only if it can finish, and takes back the calls that it did not use."""
-
-    def __init__(self, prompted: Sequence[Series], jobs: Sequence[Job], limit: int | None) -> None:
-        self.waiting, self.left = deque(jobs), math.inf if limit is None else limit
-        self._most = {s.id: s.forecaster.expected_usage("")["calls"] or 1 for s in prompted}
-        for series in (job.series for job in jobs if limit and self._most[job.series.id] > limit):
-            most = f"{self._most[series.id]:g} calls"
-            raise InputError(f"one answer of `{series.name}` may take {most}. Raise --max-calls.")
-
-    def next_queues(self) -> list[list[Job]]:
-        queues: dict[str, list[Job]] = {series: [] for series in self._most}
-        while self.waiting and self._most[series := self.waiting[0].series.id] <= self.left:
-            self.left -= self._most[series]
-            queues[series].append(self.waiting.popleft())
-        return list(queues.values())
-
-    def run(self, dispatcher: Dispatcher, queues: Sequence[Sequence[Job]]) -> Iterator[list[Reply]]:
-        while any(queues):
-            for batch in dispatcher.run(queues):
-                for job, forecast, fault in batch if self.waiting else ():
-                    if (most := self._most.get(job.series.id, 1)) > 1 and not fault:
-                        usage = (forecast.detail or {}).get("usage", {})
-                        self.left += most - usage.get("calls", most)
-                yield batch
-            queues = self.next_queues()
 
 
 def _cost(reply: Reply) -> float:

@@ -1,18 +1,15 @@
 """A Record from files or data frames of forecasts made anywhere."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from pathlib import Path
 from zoneinfo import available_timezones
 
 import polars as pl
 
-from foreseal.core.groups import Groups, Origin
+from foreseal.core.groups import Groups
 from foreseal.core.record import Record
-from foreseal.core.times import TIME
 from foreseal.core.types.base import ForecastType
 from foreseal.core.types.mixed import TYPE, VALUES, Mixed, typed
 from foreseal.core.validation import make_record
@@ -20,11 +17,10 @@ from foreseal.errors import InputError
 from foreseal.progress import progress
 from foreseal.read import doubts, truths
 from foreseal.read.answer_key import about, join_outcomes, share_roles
-from foreseal.read.cells import by_distinct, coded, stacked, tidy_names
+from foreseal.read.cells import by_distinct, coded, tidy_names
 from foreseal.read.facts import (
     Conventions,
     Scale,
-    compound,
     other_columns,
     question_ids,
     read_facts,
@@ -34,7 +30,6 @@ from foreseal.read.facts import (
 from foreseal.read.forms import Form, are_numbers, find_forms, without_open_ends
 from foreseal.read.headers import loose
 from foreseal.read.holdings import HoldingsReader, holds_positions
-from foreseal.read.ids import identifying_columns, respelled, truer_id
 from foreseal.read.layouts import Layout, published_headers, recognised
 from foreseal.read.long import (
     KINDS,
@@ -48,6 +43,7 @@ from foreseal.read.long import (
 )
 from foreseal.read.names import with_one_spelling
 from foreseal.read.outcomes import in_own_words, read_outcomes, sampled_outcomes
+from foreseal.read.parts import Part, joined, origin_of, renamed_headers, with_ids, with_one_id_each
 from foreseal.read.roles import EXPECTED, Columns, Roles, Stated, checked_columns
 from foreseal.read.sources import as_sources, file_title, read_tables
 from foreseal.read.table import Source, Table, read_table
@@ -56,17 +52,6 @@ from foreseal.read.times import Order
 # The form of rows that state their own type, until that is read.
 _TYPED = Form({}, Mixed(()))
 _UNNAMED = "forecast"
-
-
-@dataclass(frozen=True)
-class Part:
-    """Some rows of one table, for one set of forecast columns."""
-
-    frame: pl.DataFrame
-    type: ForecastType
-    table: Table
-    # The header behind each column of `frame`.
-    headers: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -356,14 +341,16 @@ def read_record(
             raise InputError(f"{tables[0].name}: nothing can be judged. It holds only {reasons}.")
         if not parts:
             raise doubts.no_forecasts(Roles(tables[0], stated), is_numeric=False)
-        frame, forecast_type = _stacked(parts)
+        frame, forecast_type = joined(parts)
         identified = all("question" in part.headers for part in parts)
-        frame = _with_one_id_each(frame, tables, parts[0], given.date_order)
-        frame, used = _with_ids(with_one_spelling(frame), parts[0], identified)
+        frame = with_one_id_each(frame, tables, parts[0], given.date_order)
+        frame, used = with_ids(with_one_spelling(frame), parts[0], identified)
         record = make_record(
-            frame, forecast_type, left_out=+reading.left_out, origin=_origin(parts)
+            frame, forecast_type, left_out=+reading.left_out, origin=origin_of(parts)
         )
-    return replace(record, identified=identified, headers=_renamed(parts) | used, prices=prices)
+    return replace(
+        record, identified=identified, headers=renamed_headers(parts) | used, prices=prices
+    )
 
 
 def _as_one(tables: Sequence[Table], stated: Stated) -> Table:
@@ -372,55 +359,6 @@ def _as_one(tables: Sequence[Table], stated: Stated) -> Table:
     if not titles or Roles(table, stated).one("forecaster"):
         return table
     return table.with_columns(forecaster=table.file_of_row.cast(pl.String).replace_strict(titles))
-
-
-def _with_one_id_each(
-    frame: pl.DataFrame, tables: Sequence[Table], part: Part, order: Order | None
-) -> pl.DataFrame:
-    """Each file may write an id in its own way, and so may each team within a hub's table."""
-    is_hub = any(layout.drops_zeros for layout in filter(None, map(recognised, tables)))
-    if not (is_hub or tables[1:] or tables[0].files is not None):
-        return frame
-    names = ["question"] if "question" in part.headers else part.table.headers
-    return frame.with_columns(respelled(frame[x], order, zeros=is_hub) for x in names if x in frame)
-
-
-def _with_ids(
-    frame: pl.DataFrame, part: Part, identified: bool
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Find the id where no column is named for it, and say which columns it is made of."""
-    if identified:
-        found = (
-            [*filter(None, [truer_id(frame)])]
-            if loose(part.headers["question"]) == "question"
-            else []
-        )
-        frame = frame.with_columns(text="question") if found and "text" not in frame else frame
-    else:
-        others = (
-            each
-            for each in part.table.headers
-            if each in frame and each not in part.headers.values()
-        )
-        found = identifying_columns(
-            frame, [each for each in others if not frame[each].dtype.is_nested()]
-        )
-    if not found:
-        return frame, {}
-    parts = [
-        frame[name].dt.date()
-        if frame[name].dtype == TIME and _are_days(frame[name])
-        else frame[name]
-        for name in found
-    ]
-    ids = compound(parts) if parts[1:] else parts[0].cast(pl.String)
-    return frame.with_columns(question=ids), {
-        "question": ",".join(part.headers.get(each, each) for each in found)
-    }
-
-
-def _are_days(times: pl.Series) -> bool:
-    return times.dt.date().n_unique() == times.n_unique()
 
 
 def _checked(given: Conventions) -> Conventions:
@@ -441,65 +379,3 @@ def _titles(tables: Sequence[Table]) -> dict[str, str]:
     titles = [file_title(path) for path in paths]
     is_enough = len(set(titles)) == len(titles)
     return dict(zip(paths, titles if is_enough else paths, strict=True)) if paths[1:] else {}
-
-
-def _stacked(parts: Sequence[Part]) -> tuple[pl.DataFrame, ForecastType]:
-    """Parts of different types make a mixed record."""
-    frames, own = [part.frame for part in parts], parts[0].type
-    unstated = {bool(part.type.labels): part for part in parts if not part.table.has("type")}
-    if len(unstated) > 1:
-        one, other = (
-            f"{part.table.name} holds {part.type.name} forecasts" for part in unstated.values()
-        )
-        raise InputError(f"{one}, but {other}. Evaluate them apart, or give each a `type` column.")
-    if any(part.type != own for part in parts):
-        members = list(dict.fromkeys(member for part in parts for member in _members(part.type)))
-        frames, own = [_as_lists(part, members) for part in parts], Mixed(tuple(members))
-    elif len({"p" in frame.columns for frame in frames}) > 1:
-        both = {"p_no": 1 - pl.col("p"), "p_yes": pl.col("p")}
-        frames = [f.with_columns(**both).drop("p") if "p" in f.columns else f for f in frames]
-    return stacked(frames), own
-
-
-def _members(own: ForecastType) -> Sequence[ForecastType]:
-    return own.members if isinstance(own, Mixed) else [own]
-
-
-def _as_lists(part: Part, members: Sequence[ForecastType]) -> pl.DataFrame:
-    places = pl.Series([members.index(each) for each in _members(part.type)], dtype=pl.UInt32)
-    if isinstance(part.type, Mixed):
-        return part.frame.with_columns(places.gather(part.frame[TYPE]).alias(TYPE))
-    values = pl.concat_list(part.type.given(part.frame)[-len(part.type.columns) :]).alias(VALUES)
-    rows = part.frame.with_columns(values, pl.lit(places[0], pl.UInt32).alias(TYPE))
-    return rows.drop(*part.type.given(part.frame), "value", strict=False)
-
-
-def _renamed(parts: Sequence[Part]) -> dict[str, str]:
-    first, *others = parts
-    return {
-        role: header
-        for role, header in first.headers.items()
-        if role in first.frame.columns
-        and loose(role) != loose(header)
-        and header not in first.frame.columns
-        and all(part.headers.get(role) == header for part in others)
-    }
-
-
-def _origin(parts: Sequence[Part]) -> Origin:
-    starts = list(accumulate((len(part.table) for part in parts), initial=0))
-    one_file = len({part.table.name for part in parts}) == 1 and parts[0].table.files is None
-
-    def locate(index: int) -> tuple[Part, int]:
-        position = bisect_right(starts, index) - 1
-        return parts[position], index - starts[position]
-
-    def place(index: int, column: str) -> str:
-        part, own = locate(index)
-        return part.table.place(own, part.headers.get(column, column))
-
-    def row(index: int) -> str:
-        part, own = locate(index)
-        return f"row {part.table.rows[own]}" if one_file else part.table.place(own)
-
-    return Origin(place, row)

@@ -8,43 +8,17 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from foreseal.text.masking.amounts import amount_of, written_numbers
 from foreseal.text.masking.dates import Calendar
 from foreseal.text.masking.scanning import (
-    DIGIT,
     TEXTS_REMEMBERED,
     Words,
-    matches,
     replaced,
     shape_of,
 )
 from foreseal.text.masking.subjects import is_about_public_sums
 from foreseal.text.vocabulary import fold, word_set
 
-_SIZES = {
-    1e3: "k thousand mil",
-    1e6: "m mm mn mln million millions millon millones milhao milhoes",
-    1e9: "b bn bln bil billion billions bilhao bilhoes",
-    1e12: "tn tr trn tln trln tril trillion trillions billon billones trilhao trilhoes",
-}
-_SIZE = {word: size for size, names in _SIZES.items() for word in names.split()}
-_SIZE["mil millones"] = 1e9
-_SIZE_WORDS = r"mil millones|[mb]ill[oó]n(?:es)?|(?:m|b|tr)ilh(?:[aã]o|[oõ]es)|" + "|".join(_SIZE)
-# It is also a tonne, a quarter or a shirt, so it counts only in "$3T" and "2.9T".
-_SIZE["t"] = 1e12
-_SIZE_WORDS += r"|(?(sign)t(?!-)|(?:(?<=\.\d)|(?<=\.\d\d))(?-i:T))"
-_CODES = "usd|eur|gbp|brl|mxn|jpy|chf|cad|aud|ars|clp|cny"
-_NUMBER = re.compile(
-    rf"(?<!\w)(?<!\d[.,:/])"
-    rf"(?P<sign>(?:US|U\$?S|R|C|A|HK|MX)?[$€£¥] ?|(?:{_CODES.upper()}) ?)?(?P<minus>(?<=[$€£¥])-)?"
-    r"(?P<digits>\d{1,3}(?:[\u00a0\u202f]\d{3}){1,4}(?:[.,]\d{1,9})?|\d{1,15}(?:[.,]\d{1,12}){0,5})"
-    rf"(?i:(?: ?|-)(?P<size>{_SIZE_WORDS})\b)?"
-    rf"(?P<money> ?[€$](?!\d)|(?i:[ -](?:de )?(?:{_CODES}|dollars?|d[oó]lares|euros?|pounds|pesos"
-    r"|reais|yen|yuan|(?P<cents>cents?|centavos|pence))\b))?(?![\w%]|[.,:/]\d)"
-)
-# A digit, a sign, or the capitals of a currency.
-_MAY_BE_NUMBER = re.compile(
-    rf"{DIGIT[:-1]}$€£¥A-Z](?<!\w.)(?:(?<![A-Z])|(?=[A-Z]?\$|[A-Z]{{1,2}} ?[\d€£¥]))"
-)
 _PRICE_TALK = Words(
     word_set(
         "price prices priced close closes closed closing open opened consensus estimate estimates "
@@ -118,11 +92,7 @@ _THINGS = re.compile(
 )
 _TALLY = re.compile(rf"{_THINGS.pattern}| (?:number of|count|toll|score|rating|elo)\b", re.I)
 _ENDS_DISTANCE = re.compile(r" (?:days|months)(?: ago)?\]")
-_LATIN = re.compile(r"R\$|\b(?:de|del|el|los|las|que|en|em|da|uma|una|por|para|foi|fue)\b")
 _BARE_YEAR = re.compile(r"(?:19|20)\d\d")
-# No mark in it could group thousands.
-_PLAIN = re.compile(r"\d+(?:\.\d\d?)?")
-_MARK = re.compile(r"([.,])")
 # Levels further apart than this, such as a share price and a year's sales, get a scale each.
 _ONE_SCALE = 1000
 _ROUND, _YEARS_AT_HAND = 50, 5
@@ -202,7 +172,7 @@ class Levels:
         role = self._resolved(text, found, role, is_year=bool(is_year))
         is_money = role is Role.MONEY
         is_level = is_money or (role is Role.LEVEL and self._talks_of_prices())
-        if is_level and (amount := _amount(text, found, upper)):
+        if is_level and (amount := amount_of(text, found, upper)):
             if is_money and self._keeps(amount, text):
                 return None
             return f"{found['minus'] or ''}{self._rescaled(amount)}" if self.rescale else None
@@ -215,13 +185,13 @@ class Levels:
         if role is Role.LEVEL:
             # After "$3 trillion", "2.9 trillion" is money too, unless it counts something.
             is_alone = found["size"] and "-" not in written and _NOT_A_NOUN.match(text, end)
-            role = Role.MONEY if is_alone and self._is_near(_amount(text, found), 2) else role
+            role = Role.MONEY if is_alone and self._is_near(amount_of(text, found), 2) else role
         elif role is Role.DOUBTFUL:
             number = int(written)
             is_large = self._is_near(number, 1.25) if is_year else number > 12
             role = Role.LEVEL if is_large else Role.OTHER
         elif role is Role.NAMED:
-            is_near = self._is_near(_amount(text, found), 2)
+            is_near = self._is_near(amount_of(text, found), 2)
             role = Role.LEVEL if is_near or ("." in written and not self._bases) else Role.OTHER
         return role
 
@@ -281,7 +251,7 @@ def _levels(text: str, *roles: Role) -> frozenset[float]:
     shape = shape_of(text)
     levels = [each for each in _numbers(shape) if each.role in roles]
     sure = (each for each in levels if each.role is Role.MONEY or _has_price_talk(shape))
-    return frozenset(filter(None, (_amount(text, each.found, each.upper) for each in sure)))
+    return frozenset(filter(None, (amount_of(text, each.found, each.upper) for each in sure)))
 
 
 @lru_cache(TEXTS_REMEMBERED)
@@ -292,8 +262,7 @@ def _has_price_talk(shape: str) -> bool:
 @lru_cache(TEXTS_REMEMBERED)
 def _numbers(shape: str) -> list[Numeral]:
     """Return the numbers that may be levels or years."""
-    starts = map(re.Match.start, _MAY_BE_NUMBER.finditer(shape))
-    numbers = [Numeral(found, _role(found)) for found in matches(_NUMBER, shape, starts)]
+    numbers = [Numeral(found, _role(found)) for found in written_numbers(shape)]
     for place, (low, high) in enumerate(pairwise(numbers)):
         if high.found.start() - low.found.end() <= len(" and ") and _is_range(
             low.found, high.found
@@ -355,37 +324,3 @@ def _is_count(found: re.Match[str]) -> bool:
         _THINGS.match(text, end) and _LEADS_TO_AMOUNT.search(text, max(start - 13, 0), start)
     )
     return bool(is_counted or _ENDS_DISTANCE.match(text, end))
-
-
-def _amount(text: str, found: re.Match[str], upper: re.Match[str] | None = None) -> float | None:
-    if (number := _number(text, found)) is None:
-        return None
-    if upper and not (found["size"] or found["money"]) and number < 1000:
-        # "$90-95 billion" starts at 90 billion, and "$900-1.1 billion" at 900 million.
-        is_smaller_unit = upper["size"] and number > 100 * (_number(text, upper) or 0)
-        return _in_units(number / (1000 if is_smaller_unit else 1), upper)
-    return _in_units(number, found)
-
-
-def _in_units(number: float, found: re.Match[str]) -> float:
-    size = _SIZE[fold(found["size"])] if found["size"] else 1
-    return number * size / (100 if found["cents"] else 1)
-
-
-def _number(text: str, found: re.Match[str]) -> float | None:
-    start, end = found.span("digits")
-    written = text[start:end]
-    if _PLAIN.fullmatch(written):
-        return float(written)
-    pieces = _MARK.split("".join(written.split()))
-    (*groups, last), marks = pieces[::2], pieces[1::2]
-    # A lone mark before three digits groups thousands only if it is the language's own.
-    grouping = marks and len(set(marks)) == 1 and len(last) == 3 and groups[0] != "0"
-    if not marks or (grouping and (len(marks) > 1 or (marks[0] == ".") == _is_latin(found))):
-        return float("".join([*groups, last]))
-    return None if marks.count(marks[-1]) > 1 else float(f"{''.join(groups)}.{last}")
-
-
-def _is_latin(found: re.Match[str]) -> bool:
-    """Whether the words around a number are Spanish or Portuguese."""
-    return bool(_LATIN.search(found.string, max(found.start() - 200, 0), found.end() + 200))
