@@ -300,7 +300,7 @@ def _from_text(cells: pl.Series, shape: TimeFormat, zone: str) -> pl.Series:
         naive = cells.str.to_datetime(shape.format, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError:
         raise CellError(cells[0], UNREADABLE) from None
-    if naive.has_nulls() and "%H" in shape.format:
+    if naive.has_nulls() and "%H" in shape.format and cells.str.contains(_END_OF_DAY).any():
         starts = cells.str.replace(_END_OF_DAY, "${1}00$2")
         days = starts.str.to_datetime(shape.format, time_unit="us", strict=False, cache=False)
         naive = naive.fill_null(days + timedelta(days=1))

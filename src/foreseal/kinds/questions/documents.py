@@ -208,8 +208,8 @@ def later_times(
         is_other = is_stated or (_OF_OTHERS.search(name) and not _OF_RELEASE.search(name))
         if _OF_PLAN.search(name) or (is_other and not is_edit):
             continue
-        cells = table.text(header).drop_nulls()
-        cells = cells.filter(cells.str.len_bytes() <= _LONGEST_TIME)
+        text = table.text(header).drop_nulls()
+        cells = text.filter(text.str.len_bytes() <= _LONGEST_TIME)
         is_written = cells.str.contains(_DATE) & cells.str.contains(r"\D")
         # Digits alone are figures, and a sentence is news, unless the header names a time.
         is_named = is_edit or _OF_TIME.search(name)
@@ -217,10 +217,10 @@ def later_times(
             is_time = is_written | cells.str.contains(r"^\d{8,}(?:\.\d+)?$")
         else:
             is_time = is_written & cells.str.contains(r"^(?:\pL+\W+){0,2}Q?\d")
-        if not is_time.any() or not (is_named or 2 * is_time.sum() > table.text(header).count()):
+        if not is_time.any() or not (is_named or 2 * is_time.sum() > len(text)):
             continue
         # A time in an unclear zone is refused, since it would otherwise hold nothing back.
-        strict = bool(is_named) and table.text(header).str.contains(_TIMED).all()
+        strict = bool(is_named) and text.str.contains(_TIMED).all()
         times = read(header, ends=True, strict=strict)
         if not is_edit:
             # The day or the quarter in which a row came out is no later than the row.

@@ -50,9 +50,10 @@ class Layout:
 
     def yields_to(self, table: Table, stated: Stated) -> bool:
         """Whoever names a column wants the table read as it stands."""
-        named = {loose(name) for names in stated.values() for name in names}
+        if not (named := {loose(name) for names in stated.values() for name in names}):
+            return False
         lost = chain(self._row_labels(table), self.reshapes(table))
-        return bool(named) and any(header and loose(header) in named for header in lost)
+        return any(header and loose(header) in named for header in lost)
 
     def _row_labels(self, table: Table) -> list[str]:
         return [
