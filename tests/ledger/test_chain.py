@@ -69,11 +69,21 @@ def test_every_change_is_caught_and_its_first_entry_named(stamped_original, stam
 @given(data=st.data())
 def test_a_chain_rebuilt_after_its_stamp_is_caught(stamped_original, stamped, trusted, data):
     rows = rows_of(stamped_original)
-    last = max(place for place, row in enumerate(rows) if row[0] == "stamp")
+    # A stamp's own certificates may stand between it and the entry that it names.
+    last = max(json.loads(body)["entry"] for kind, body, _ in rows if kind == "stamp")
     rebuilt = rehashed(data.draw(tampered(rows[:last]))[0] + rows[last:])
     assume(rebuilt != rows)
     overwrite(stamped, rebuilt)
     assert not foreseal.verify(stamped)
+
+
+def test_a_sound_copy_checked_before_does_not_vouch_for_lost_certificates(stamped, trusted):
+    rows = rows_of(stamped)
+    first = next(place for place, row in enumerate(rows) if row[0] == "stamp")
+    overwrite(stamped, rows[: first + 1])
+    assert foreseal.verify(stamped)
+    overwrite(stamped, rehashed([row for row in rows[: first + 1] if row[0] != "content"]))
+    assert statuses(foreseal.verify(stamped))[:2] == ["passed", "failed"]
 
 
 def test_a_chain_rebuilt_without_its_stamps_proves_nothing(stamped, trusted):

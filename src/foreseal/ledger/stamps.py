@@ -165,7 +165,7 @@ def fetch_stamp(url: str, message: bytes, deadline: float, roots: Roots) -> tupl
 Integers = NDArray[np.int64]
 
 # A live study is judged again after every round, and a signature takes a millisecond to check.
-# The key is a hash of the roots, the stamp and what it stamps.
+# The key is a hash of the roots, the whole response and what it stamps.
 _CHECKED: dict[str, int | None] = {}
 
 
@@ -237,10 +237,10 @@ def read_stamps(ledger: Ledger, root_files: Sequence[str | Path] = (), after: in
             if not 0 < body["entry"] < seq:
                 raise FaultError("it stamps no earlier entry", seq)
             stamped = ledger.hash_at(body["entry"])
-            key = sha256(trust + stamped.encode() + stored).hexdigest()
+            response = contents.expanded(body["response"])
+            key = sha256(trust + (stamped + response).encode()).hexdigest()
             if key not in _CHECKED:
-                response = b64decode(contents.expanded(body["response"]))
-                _CHECKED[key] = _trusted_time(seq, response, stamped, roots)
+                _CHECKED[key] = _trusted_time(seq, b64decode(response), stamped, roots)
             if (time := _CHECKED[key]) is None:
                 untrusted += 1
             else:
