@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import foreseal
 from foreseal.errors import InputError
 from foreseal.read.cells import CellError
 from foreseal.read.table import read_table
@@ -190,3 +191,16 @@ def test_dates_that_a_spreadsheet_swapped_and_saved_as_text_are_refused(saved_as
     assert "swapped" in refusal.value.problem
     mixed = [format(day, saved_as if n % 2 else "%d/%m/%Y") for n, day in enumerate(days)]
     assert parse_times(pl.Series(mixed)).dt.date().to_list() == days.to_list()
+
+
+@pytest.mark.parametrize("header", ["Asked at (ET)", "asked_at_est", "Timestamp [Eastern Time]"])
+def test_a_zone_that_ends_a_header_is_that_of_its_clocks(header):
+    cells = ["2024-07-01 15:00", "2024-01-01 00:00", "2024-07-01 15:00Z", "2024-07-01"]
+    frame = pl.DataFrame({"question": list("abcd"), header: cells, "p": 0.6, "outcome": 1})
+
+    def hours(**options):
+        rows = foreseal.evaluate(frame, **options).rows.unique("question").sort("question")
+        return rows["asked_at"].dt.hour().to_list()
+
+    assert hours() == [19, 5, 15, 0]
+    assert hours(timezone="Asia/Tokyo")[:3] == [6, 15, 15]

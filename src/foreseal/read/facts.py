@@ -25,7 +25,7 @@ from foreseal.read.names import matching_label, meaning
 from foreseal.read.outcomes import meanings
 from foreseal.read.roles import TIME_ROLES, Roles, says_percent
 from foreseal.read.table import Table
-from foreseal.read.times import Order
+from foreseal.read.times import Order, is_day_only
 
 _ODDS = re.compile(r"(?i)odds[\s_]+(.+)")
 # `make_record` would take a column of such a name for one of its own.
@@ -80,7 +80,7 @@ def read_facts(roles: Roles, labels: tuple[str, ...], given: Conventions) -> dic
             strict=role in TIME_COLUMNS or role in roles.stated,
             ends=role in _DEADLINES,
         )
-        is_day = by_distinct(roles.table.frame[header], _is_day_only)
+        is_day = by_distinct(roles.table.frame[header], is_day_only)
         return {role: read, _DAY_ONLY.format(role): is_day}
 
     facts = {k: v for each in in_parallel(times, dated, dated.values()) for k, v in each.items()}
@@ -128,15 +128,6 @@ def _odds_headers(roles: Roles, labels: tuple[str, ...]) -> dict[str, str]:
         for text, header in given.items()
     }
     return {f"odds_{label}": known[label] for label in labels if label in known}
-
-
-def _is_day_only(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_temporal():
-        return cells.is_not_null() & (cells.dtype == pl.Date)
-    if cells.dtype == pl.String and cells.str.contains(":", literal=True).all():
-        return pl.repeat(False, len(cells), eager=True)
-    # A clock has a colon, unless it is part of a long number: 20240331T1400, 1711893600, 45382.5.
-    return ~tidy(cells).str.contains(r"(?i):|\d ?(h|[ap]\.?m)|noon|\dT\d|\d{9}|\d{5}\.\d")
 
 
 def with_whole_days(frame: pl.DataFrame) -> pl.DataFrame:

@@ -9,10 +9,24 @@ from typing import NamedTuple
 
 # How far down a file the header may lie.
 SEARCHED_ROWS = 60
+_LONGEST_NAME = 200
 # polars would take such a name for a pattern of names.
 _SELECTOR = re.compile(r"(?s)\*|\^.*\$")
 _LETTER = re.compile(r"[^\W\d]")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[-+\d.,:/ TZeE]*")
+
+# People write EST all year round. CST and IST are left out, since each names several zones.
+_ZONES = {
+    "UTC|GMT": "UTC",
+    "E[SD]?T|Eastern": "America/New_York",
+    "CD?T": "America/Chicago",
+    "MD?T": "America/Denver",
+    "P[SD]?T|Pacific": "America/Los_Angeles",
+    "CES?T": "Europe/Berlin",
+    "BRT": "America/Sao_Paulo",
+    "JST": "Asia/Tokyo",
+}
+_WITH_ZONE = re.compile(rf"(?i)(.*[^\W_])[ _(\[,]+({'|'.join(_ZONES)})(?: time)?[)\] ]*")
 
 
 class Heading(NamedTuple):
@@ -33,6 +47,19 @@ def loose(name: str) -> str:
     ('askedat', 'askedat', 'previsao')
     """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+@lru_cache(maxsize=4096)
+def split_zone(header: str) -> tuple[str, str | None]:
+    """Return a header without the time zone that ends it, and that zone.
+
+    >>> split_zone("Updated (ET)"), split_zone("asked_at_utc"), split_zone("market")
+    (('Updated', 'America/New_York'), ('asked_at', 'UTC'), ('market', None))
+    """
+    if len(header) > _LONGEST_NAME or not (found := _WITH_ZONE.fullmatch(header)):
+        return header, None
+    zones = (zone for names, zone in _ZONES.items() if re.fullmatch(names, found[2], re.I))
+    return found[1], next(zones)
 
 
 def find_heading(

@@ -187,7 +187,8 @@ class Roles:
         # Part of an id may be a time or a ticker too, but never what is judged.
         free = self.free(with_id=role not in _JUDGED)
         in_percent = {loose(without_percent(h)): h for h in free if says_percent(h)}
-        for name in COMMON_NAMES.get(role, [role]):
+        names = COMMON_NAMES.get(role, [role])
+        for name in self.table.zoned(*names) if role in TIME_ROLES else names:
             header = self.table.find(name) or in_percent.get(loose(name))
             if header and header in free and (name == role or self._suits(role, header)):
                 return [header]

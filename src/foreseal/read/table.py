@@ -31,9 +31,9 @@ from foreseal.read.cells import (
 )
 from foreseal.read.delimited import read_delimited
 from foreseal.read.documents import from_frame, read_json, read_parquet
-from foreseal.read.headers import loose, unnamed
+from foreseal.read.headers import loose, split_zone, unnamed
 from foreseal.read.margins import filler_rows, margin_sizes
-from foreseal.read.times import Order, parse_times
+from foreseal.read.times import Order, is_day_only, parse_times
 
 # A path, "-" for standard input, or a pandas, polars or Arrow frame.
 Source: TypeAlias = Any
@@ -105,6 +105,13 @@ class Table:
                 return matches[0]
         return None
 
+    def zoned(self, *names: str) -> list[str]:
+        """These names of a time, each with the headers that only add a zone to it."""
+        named = [(loose(bare), h) for h in self.headers if (bare := split_zone(h)[0]) != h]
+        return [
+            each for name in names for each in (name, *(h for n, h in named if n == loose(name)))
+        ]
+
     def need(self, *names: str, fix: str = "Rename a column, or add it.") -> str:
         """As `find`, but a table without the column is refused."""
         if header := self.find(*names):
@@ -143,11 +150,17 @@ class Table:
 
         `order` says how 03/04/2024 is written; `usual` does too, unless the column shows
         otherwise. With neither, an ambiguous column is refused, naming the caller's `option`.
-        Times with no offset are in `zone`. A cell that is no time is refused, if `strict`.
+        Times with no offset are in `zone`, or in place of UTC in one that the header names.
+        A cell that is no time is refused, if `strict`.
         """
         option = option and f", or say which with {option}"
         read = partial(parse_times, order=order, usual=usual, zone=zone, strict=strict, ends=ends)
-        return self._convert(header, read, option)
+        times, named = self._convert(header, read, option), split_zone(header)[1]
+        if zone != "UTC" or named in (None, zone):
+            return times
+        # A bare date stays at midnight in UTC, which is how it is known for a whole day.
+        is_day = by_distinct(self.frame[header], is_day_only).fill_null(True)
+        return times.zip_with(is_day, self._convert(header, partial(read, zone=named), option))
 
     def filled(self, header: str, cells: pl.Series | None = None) -> pl.Series:
         """A column that may have no empty cell: as `text`, or as it was read into `cells`."""

@@ -195,6 +195,15 @@ def parse_times(
     return _last_days(text, times, zone) if ends else times
 
 
+def is_day_only(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_temporal():
+        return cells.is_not_null() & (cells.dtype == pl.Date)
+    if cells.dtype == pl.String and cells.str.contains(":", literal=True).all():
+        return pl.repeat(False, len(cells), eager=True)
+    # A clock has a colon, unless it is part of a long number: 20240331T1400, 1711893600, 45382.5.
+    return ~tidy(cells).str.contains(r"(?i):|\d ?(h|[ap]\.?m)|noon|\dT\d|\d{9}|\d{5}\.\d")
+
+
 def _refuse_swapped(text: pl.Series, times: pl.Series, zone: str) -> None:
     """A spreadsheet set to the other order misreads 11/08/2023, and leaves 13/08/2023 as it is."""
     is_as_typed = text.str.contains(DAY_AND_MONTH)

@@ -150,7 +150,10 @@ def _round(table: Table) -> str:
 def _items(table: Table, settings: QuestionSettings, quoted: Collection[str]) -> Iterator[BankRow]:
     order = settings.date_order
     text, name = table.need(*_TEXT, fix=_FIX), table.need(*_ID, fix=_FIX)
-    asked, resolved = (table.need(*COMMON_NAMES[r], fix=_FIX) for r in ("asked_at", "resolved_at"))
+    asked, resolved = (
+        table.need(*table.zoned(*COMMON_NAMES[role]), fix=_FIX)
+        for role in ("asked_at", "resolved_at")
+    )
     outcome = table.need(*COMMON_NAMES["outcome"], fix=_FIX)
     times = partial(table.times, order=order, option="`date_order`")
     asked_at, resolved_at = times(asked), times(resolved, ends=True)

@@ -145,7 +145,7 @@ def _published(table: Table, hours: Hours | None, order: Order | None) -> pl.Dat
 
     A time with no zone may be in UTC or in the exchange's, and a date may mean any time on it.
     """
-    header = table.need(*PUBLISHED, fix=_FIX)
+    header = table.need(*table.zoned(*PUBLISHED), fix=_FIX)
     utc, local = (
         table.filled(header, table.times(header, order=order, zone=zone, option="--date-order"))
         for zone in ("UTC", hours.zone if hours else "UTC")
