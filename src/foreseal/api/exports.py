@@ -94,13 +94,15 @@ class ExportAudit:
         self.proof = Proof.of(self.version_proof, self._protocol)
         self.proven_protocol = self.proof.applied(self._protocol)
         self._sample = published.sample
-        # An early export kept each probe to its own series. Its verdicts are judged anew.
-        self._is_early = bool(ledger.last("probe")) and not self._shares_probes()
+        # An early export kept each probe to its own series, and the answers to a question whose
+        # options had changed. Its verdicts are judged anew.
+        may_differ = bool(ledger.last("probe")) or self._origin.version > 1
+        self._is_early = may_differ and not self._is_current()
         if self._is_early:
             vars(self).pop("_table", None)
-            self._record, self._protocol = replay(ledger, self._origin.version, shared_probes=False)
+            self._record, self._protocol = replay(ledger, self._origin.version, early=True)
 
-    def _shares_probes(self) -> bool:
+    def _is_current(self) -> bool:
         with suppress(FaultError, InputError):
             return bool(self.check_record()) and self._stated.profiles == self._protocol.profiles
         return False

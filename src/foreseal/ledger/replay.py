@@ -111,11 +111,12 @@ def replay(
     number: int | None = None,
     own_score: Score | None = None,
     *,
-    shared_probes: bool = True,
+    early: bool = False,
 ) -> tuple[Record, Protocol]:
     """Return one version of a study, by default the latest.
 
     `own_score` is the registered score, where that is the study's own code and the caller has it.
+    `early` gives the record that exports of version 0.1 hold, by which they are verified.
 
     Beside the contract's columns and the kind's fields, the Record has `series`, `served`,
     `problem`, `computed_at`, `data` (the hash of what was seen) and `entry` (the number of the
@@ -125,8 +126,9 @@ def replay(
     history = versions(ledger)[: current.number]
     with blaming(str(ledger.path)):
         known = {series["id"]: series for old in history for series in old.series}
-        contents, probes = Contents(ledger), Probes(ledger, current, shared=shared_probes)
-    record, rows, answered = _replayed(ledger, current, known, (), contents, probes)
+        contents, probes = Contents(ledger), Probes(ledger, current, shared=not early)
+    earlier = [] if early or current.mode == "live" else history[:-1]
+    record, rows, answered = _replayed(ledger, current, known, (), contents, probes, earlier)
     trials, second_look = _trials(ledger, answered, history, known)
     plan = current.body["plan"]
     shown = {e.body["title"]: e.body for e in ledger.entries("exhibit", before=current.before)}
@@ -164,6 +166,7 @@ def _replayed(
     usual: ServedModels,
     contents: Contents | None,
     probes: Probes,
+    earlier: Sequence[Version] = (),
 ) -> tuple[Record, pl.DataFrame, pl.DataFrame]:
     """Return the record, its rows before they are checked, and every answer to its questions."""
     span = current.seq, current.before
@@ -181,9 +184,31 @@ def _replayed(
         asked, resolved = (wait_for(each).drop("entry") for each in facts)
         answered = _kept(forecasts, pl.col("question").is_in(asked["question"].implode()))
         answers = _kept(answered, pl.struct("series", *_ASKING).is_last_distinct())
+        for old in earlier:
+            answers = _without_retyped(answers, ledger, old, _meanings(asked, current))
         rows = pl.concat(_rows_by_forecaster(asked.select(_ASKING), answers, current, known, usual))
         recalled = probes.with_recall(rows)
     return _record(recalled, asked, resolved, current), rows, answered
+
+
+def _without_retyped(
+    answers: pl.DataFrame, ledger: Ledger, old: Version, now: pl.DataFrame
+) -> pl.DataFrame:
+    """Values are stored by place, so they mean nothing once a question's options have changed."""
+    own = answers.filter(pl.col("entry").is_between(old.seq, old.before))
+    if own.is_empty():
+        return answers
+    asked = _latest(list(ledger.blocks("question", old.seq, old.before)), _QUESTION, _ASKING)
+    both = _meanings(asked, old).join(now, _ASKING)
+    changed = both.filter(pl.col("meaning") != pl.col("meaning_right"))
+    stale = own.join(changed, _ASKING, "semi")["entry"].implode()
+    return answers.with_columns(pl.when(~pl.col("entry").is_in(stale)).then(VALUES))
+
+
+def _meanings(asked: pl.DataFrame, version: Version) -> pl.DataFrame:
+    """What each asking's values stand for: its own type, or the columns of the study's."""
+    own = pl.col(TYPE) if TYPE in asked.columns else pl.lit(None, pl.String)
+    return asked.select(*_ASKING, meaning=own.fill_null(str(version.target.columns)))
 
 
 def _kept(frame: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
