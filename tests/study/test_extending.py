@@ -5,6 +5,7 @@ import re
 import sqlite3
 import sys
 from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -128,7 +129,11 @@ def test_an_edited_score_is_a_second_look_and_tuning_uses_it(tmp_path):
     contrary = Study(lab.study, score=lambda p, y: -abs(p - y))
     assert foreseal.tune(contrary).choices == {"mine": {"p": 0.1}}
     assert not foreseal.run(contrary).protocol.development
-    assert foreseal.run(Study(lab.study, score=lambda p, y: abs(p - y))).protocol.development
+    edited = Study(lab.study, score=lambda p, y: abs(p - y))
+    with pytest.raises(InputError, match="no choice yet"):
+        foreseal.run(edited)
+    assert foreseal.tune(edited).choices == {"mine": {"p": 0.7}}
+    assert foreseal.run(edited).protocol.development
 
 
 def test_a_ledger_that_uses_nothing_new_stays_format_1(tmp_path):
@@ -234,3 +239,155 @@ def test_no_kind_is_named(package):
     for path in (Path(foreseal.__file__).parent / package).rglob("*.py"):
         code = re.sub(r'(?s)""".*?"""', "", path.read_text("utf-8"))
         assert not re.search(r'(?i)football|market|"questions"|kinds\.questions', code), path
+
+
+class Rising(foreseal.Kind):
+    """Each view holds a slice of one shared array."""
+
+    target, view_type = foreseal.Point(), View
+
+    def __init__(self, study, settings, *, live=False):
+        super().__init__(study, settings, live=live)
+        self.levels = study.tables()[0].numbers("level").to_numpy().copy()
+
+    def questions(self, first, stop):
+        return [Question(str(n), at(n), at(n)) for n in range(2, len(self.levels))]
+
+    def view(self, question):
+        return self.view_type(history=self.levels[: int(question.id)])
+
+    def outcome(self, question):
+        return Outcome(self.levels[int(question.id)], question.opens_at + timedelta(minutes=30))
+
+    def scrambled(self, moment, rng):
+        return self
+
+
+def answers(forecaster, kind=Rising, levels=range(5), others=None, **keys):
+    forecasters = {**(others or {}), "m": forecaster}
+    study = Study(kind=kind, data={"level": list(levels)}, forecasters=forecasters, **keys)
+    return foreseal.run(study).rows.filter(forecaster="m")["value"].to_list()
+
+
+def latest(question, view):
+    return view.history[-1]
+
+
+def test_a_write_to_a_view_reaches_no_other_answer():
+    def vandal(question, view):
+        view.history[:] = 0
+        return 0
+
+    assert answers(latest, others={"vandal": vandal}) == [1, 2, 3]
+
+
+def test_a_views_own_code_and_slots_count_as_what_was_seen(tmp_path):
+    def kind(back):
+        @dataclass(slots=True)
+        class Lagged(View):
+            history: object
+
+            def lagged(self):
+                return self.history[-back]
+
+        return type("Own", (Rising,), {"view_type": Lagged})
+
+    def lagged(question, view):
+        return view.lagged()
+
+    ledger = tmp_path / "own.ledger"
+    assert answers(lagged, kind(1), ledger=ledger) == [1, 2, 3]
+    assert answers(lagged, kind(2), ledger=ledger) == [0, 1, 2]
+    assert answers(lagged, kind(2), range(0, 50, 10), ledger=ledger) == [0, 10, 20]
+
+
+def test_a_class_is_prepared_before_its_first_answer_and_closed_after_its_last(capsys):
+    class Loading(foreseal.Forecaster):
+        def prepare(self):
+            print("loaded")
+            self.level = 7
+
+        def forecast(self, question, view):
+            return self.level
+
+        async def close(self):
+            print("closed")
+
+    assert answers(Loading) == [7, 7, 7]
+    assert capsys.readouterr().out.split() == ["loaded", "closed"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class f(foreseal.Forecaster):\n"
+        "  class settings_type(foreseal.Settings):\n"
+        "    w: list = pydantic.Field(default_factory=lambda: [X])\n"
+        "  def forecast(self, question, view): return self.settings.w[0]",
+        "class M:\n  @functools.cache\n  def __call__(self): return X\n"
+        "m = M()\nf = lambda question, view: m()",
+        "m = types.MappingProxyType({'a': numpy.r_[[0] * 999, X, [0] * 999]})\n"
+        "f = lambda question, view: m['a'][999]",
+    ],
+)
+def test_an_edit_in_an_unusual_place_is_asked_again(tmp_path, source):
+    for level in (2, 7):
+        cell = {"__name__": "notebook"}
+        exec(
+            f"import foreseal, functools, numpy, pydantic, types\n{source}".replace(
+                "X", str(level)
+            ),
+            cell,
+        )
+        assert answers(cell["f"], ledger=tmp_path / "own.ledger") == [level] * 3
+
+
+def test_the_leak_test_sees_a_class_that_reads_the_studys_frame():
+    class Trained(foreseal.Forecaster):
+        def prepare(self):
+            self.levels = self.context.study.tables()[0].numbers("level")
+
+        def forecast(self, question, view):
+            return self.levels[int(question.id)]
+
+    class Counting:
+        asked = 1
+
+        def forecast(self, question, view):
+            self.asked += 1
+            return self.asked
+
+    forecasters = {"cheat": Trained, "honest": latest, "stateful": Counting}
+    study = Study(kind=Rising, data=pl.DataFrame({"level": range(9)}), forecasters=forecasters)
+    cheat, honest, stateful = foreseal.leak_test(study)
+    assert (cheat.passed, honest.passed, stateful.passed) == (False, True, True)
+    assert "<data: DataFrame>" in cheat.reason
+    assert ["alone" in each.reason for each in (honest, stateful)] == [False, True]
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_retired_answer_is_not_read_by_other_options(tmp_path, is_own):
+    def run(options, answer):
+        class Sky(foreseal.Kind):
+            target = Binary() if is_own else Categorical(options, ordered=False)
+
+            def questions(self, first, stop):
+                own = Categorical(options, ordered=False) if is_own else None
+                return [Question(f"q{n}", at(n), at(n), type=own) for n in range(4)]
+
+            def view(self, question):
+                return View()
+
+            def outcome(self, question):
+                return Outcome("rain", question.opens_at + timedelta(minutes=30))
+
+        forecasters = {"m": lambda question, view: answer}
+        rows = foreseal.run(Study(kind=Sky, forecasters=forecasters, ledger=ledger)).rows
+        return dict(rows.filter(question="q0", missing=False).select("p_rain", "p_sun").rows())
+
+    ledger, options = tmp_path / "sky.ledger", ("sun", "cloud", "rain")
+    run(options, {"sun": 0.7, "cloud": 0.2, "rain": 0.1})
+    even = {"sun": 0.4, "cloud": 0.2, "rain": 0.4}
+    assert run(options[::-1], even) == {0.4: 0.4}
+    assert foreseal.verify(foreseal.export(ledger, tmp_path / "out"))
+    assert run(options, even) == {0.1: 0.7, 0.4: 0.4}

@@ -4,8 +4,9 @@ import glob
 import os
 import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -24,6 +25,12 @@ from foreseal.progress import progress
 
 _UNSTEADY = "It answers differently on the same data. Seed it, and keep no state outside it."
 _UNWATCHED = " It cannot be sent to another process, so the files that it opens were not watched."
+_STATEFUL = (
+    " But it answers otherwise when it is asked the last question alone, as `predict` and a "
+    "resumed run would do. Let it catch up from its view."
+)
+# An optimiser that starts from its last fit ends this near to one that starts afresh.
+_WARM_START = 1e-3
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,9 @@ def _test(
 ) -> tuple[bool, str]:
     """With `fresh`, the user's objects start each walk as they were given."""
     plan, opened = data.study.plan, _watch_files() if paths else set()
+    data, sources = copy(data), data.sources()
+    data.study = copy(data.study)
+    data.study.objects = _Watched(data.study.objects, opened)
 
     def walk(data: Kind[Any], questions: Sequence[Question]) -> list[Any]:
         data.study.objects |= pickle.loads(fresh) if fresh else {}
@@ -95,7 +105,8 @@ def _test(
     questions = questions_of(data, plan)
     opened.clear()
     expected = walk(data, questions)
-    if read := [path for path in paths if os.path.realpath(path) in opened]:
+    read: list[object] = [path for path in paths if os.path.realpath(path) in opened]
+    if read := read or [label for label in sources if label in opened]:
         return False, f"It opens {read[0]} itself, and so can read past any seal."
     asked = np.array([q.asked_at for q, a in zip(questions, expected, strict=True) if a], object)
     if not len(asked):
@@ -113,7 +124,11 @@ def _test(
                 leak = f"Its forecast of {moved.id} moved when the data after {when} changed."
                 return False, leak if walk(data, questions) == expected else _UNSTEADY
             step.done += 1
-    return True, f"No forecast moved when the data after each of {len(moments)} seals changed."
+    passed = f"No forecast moved when the data after each of {len(moments)} seals changed."
+    alone, in_turn = walk(data, questions[-1:])[0], expected[-1]
+    if fresh and alone and in_turn and not np.allclose(alone[0], in_turn[0], _WARM_START):
+        return True, passed + _STATEFUL
+    return True, passed
 
 
 def _answers(jobs: Sequence[Job]) -> list[Any]:
@@ -130,6 +145,18 @@ def _answers(jobs: Sequence[Job]) -> list[Any]:
 def _found(job: Job) -> list[str]:
     view = job.view.for_one_answer()
     return view.search(job.packet["question"]) if view.can_search else []
+
+
+class _Watched(dict[str, Any]):
+    """A study's objects, which note the label of each that is looked up."""
+
+    def __init__(self, objects: Mapping[str, Any], opened: set[str]) -> None:
+        super().__init__(objects)
+        self._opened = opened
+
+    def get(self, label: str, default: Any = None) -> Any:
+        self._opened.add(label)
+        return super().get(label, default)
 
 
 def _watch_files() -> set[str]:

@@ -159,6 +159,7 @@ def grid_id(data: Kind[Any], name: str) -> str:
     terms = plan.model_dump(mode="json", include={"training", "validation", "score"})
     spec = plan.forecasters[name].model_dump(mode="json", exclude={"released", "no_memory"})
     spec = {key: value for key, value in spec.items() if (key, value) != ("mask", None)}
+    terms |= {"score_code": code} if (code := own_score_of(data)[1]) else {}
     return content_hash([spec, terms, data.shaping(), data.target.columns])
 
 

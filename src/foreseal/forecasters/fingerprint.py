@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from functools import cache
 from hashlib import sha256
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import polars as pl
@@ -79,7 +79,7 @@ class Fingerprint:
     def _parts(self, value: Any) -> Any:
         if type(value) in (list, tuple):
             return value if set(map(type, value)) <= _PLAIN else list(map(self._of, value))
-        if type(value) is dict:
+        if type(value) in (dict, MappingProxyType):
             return self._of(list(value)), self._of(list(value.values()))
         if isinstance(value, set | frozenset):
             return sorted(map(self._of, value))
@@ -111,11 +111,15 @@ class Fingerprint:
         variables = {
             name: value
             for name, value in vars(owner).items()
-            if not name.startswith("__") or isinstance(value, FunctionType)
+            if not name.startswith("__")
+            or isinstance(value, FunctionType)
+            or (callable(value) and "__wrapped__" in getattr(value, "__dict__", ()))
         }
         if isinstance(owner, type):
             fields = getattr(owner, "model_fields", {})
-            variables |= {name: field.default for name, field in fields.items()}
+            variables |= {
+                name: each.default_factory or each.default for name, each in fields.items()
+            }
             variables["(bases)"] = owner.__name__, owner.__bases__
         return self._named(owner, variables)
 

@@ -3,10 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+
+import numpy as np
+import polars as pl
 
 from foreseal.core.protocol import Profile
 from foreseal.core.types.base import ForecastType
@@ -16,6 +20,7 @@ from foreseal.study import Study
 from foreseal.study.settings import Settings
 
 _SEARCH_KEYS = {"query", "limit", "results"}
+_CHANGEABLE = (list, dict, set, np.ndarray, pl.DataFrame, pl.Series)
 
 
 class Question(NamedTuple):
@@ -63,7 +68,8 @@ class View:
     counts
         How often each of the question's labels had happened.
     **data
-        Anything else that forecasters may use. Each becomes an attribute.
+        Anything else that forecasters may use. Each becomes an attribute. Every answer gets its own
+        copy of an array, a list or a frame among them.
 
     Examples
     --------
@@ -84,10 +90,14 @@ class View:
     ) -> None:
         vars(self).update(data, text=text, context=context, _counts=tuple(map(int, counts)))
 
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
     @cached_property
     def digest(self) -> str:
-        """A hash, in hex, of all that this view holds. An answer is reused while it stays."""
-        return Fingerprint({"": vars(self)}).digest
+        """A hash, in hex, of this view's data and code. An answer is reused while it stays."""
+        return Fingerprint({"class": type(self), "state": self.__getstate__()}).digest
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -105,8 +115,14 @@ class View:
         raise InputError("there is nothing to search. Give a `questions` study some `context`.")
 
     def for_one_answer(self) -> Self:
-        """Return a view whose `searches` are its own."""
-        return self
+        """Return a view with its own `searches`, and its own arrays, lists and frames."""
+        own = copy(self)
+        for name in (*vars(self), *getattr(self, "__slots__", ())):
+            if isinstance(value := getattr(self, name, None), _CHANGEABLE) or hasattr(
+                value, "iloc"
+            ):
+                object.__setattr__(own, name, copy(value))
+        return own
 
     def finds_the_same(self, searches: Sequence[Mapping[str, Any]]) -> bool:
         """Whether the searches of a stored answer would give what they gave then."""
@@ -249,7 +265,7 @@ class Forecaster(ABC, Generic[S]):
         """Return a Forecast from the question and its kind's View."""
 
     def forecast_all(self, asked: Sequence[tuple[Question, Any]]) -> list[Forecast]:
-        """Answer several questions, each with its view."""
+        """Built-in models only: a later view may hold an earlier question's outcome."""
         return [self.forecast(question, view) for question, view in asked]
 
     def attending(self) -> AbstractContextManager[object]:
@@ -271,7 +287,7 @@ class Forecaster(ABC, Generic[S]):
         """A built-in model hears of the views that are to come, in order, so as to share work."""
 
     def prepare(self) -> None:
-        """Find out now whatever would stop every answer, before a live study is locked."""
+        """Load what the answers need. It is called before the first, and before a live study."""
 
     def close(self) -> None:
         """Release connections or weights. It may be asked again afterwards."""

@@ -1,6 +1,7 @@
 """A user's own code as a forecaster: a `function(question, view)`, an object or a class."""
 
 import inspect
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
@@ -66,8 +67,9 @@ class PythonFunction(Forecaster[Any]):
         self._parameters = {key: study.given(value) for key, value in stated.items()}
         self._concurrency, self._cancels = settings.concurrency, set[Callable[[], object]]()
         self._own: Any = None
+        self._is_prepared, self._preparing = False, threading.Lock()
         if plugin is not None or not self._module:
-            self.prepare()
+            _ = self._function
         held = {key: v for key, v in self._parameters.items() if v is not stated[key]}
         unshaping = {"concurrency"}
         if isinstance(own := self._own, Forecaster):
@@ -87,6 +89,11 @@ class PythonFunction(Forecaster[Any]):
     def prepare(self) -> None:
         """Loaded now, it is the code that was hashed, whatever happens to the file later."""
         _ = self._function
+        with self._preparing:
+            if isinstance(self._own, Forecaster) and not self._is_prepared:
+                with self._importable(), loading(f"{self._name}.prepare"):
+                    self._awaited(self._own.prepare())  # type: ignore[func-returns-value]
+            self._is_prepared = True
 
     @cached_property
     def concurrency(self) -> int:  # type: ignore[override]
@@ -96,6 +103,8 @@ class PythonFunction(Forecaster[Any]):
         return self._concurrency or usual
 
     def forecast(self, question: Question, view: View) -> Forecast:
+        if not self._is_prepared:
+            self.prepare()
         function, target = self._function, self.type_of(question)
         # A function may write to its question's fields, and no other may see that.
         fields = dict(question.fields)
@@ -137,8 +146,9 @@ class PythonFunction(Forecaster[Any]):
         if self._module:
             self._module.close()
         self.fingerprint.forgive_changes()
+        self._is_prepared = False
         if isinstance(self._own, Forecaster):
-            self._own.close()
+            self._awaited(self._own.close())  # type: ignore[func-returns-value]
 
     @cached_property
     def _function(self) -> Callable[..., Any]:

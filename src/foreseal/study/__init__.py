@@ -105,8 +105,8 @@ class Study:
     - Any other object counts by what pickle would save of it, and an installed library by name.
       One that differs in every process, such as an unseeded generator, is asked again each time:
       leave that part out in its `__getstate__`, or name the function in a file.
-    - A file that it reads, a name that it looks up through `globals()`, and the inside of what
-      cannot be pickled, such as a database connection, are not seen.
+    - A file or an environment variable that it reads, a name that it looks up through `globals()`,
+      and the inside of what cannot be pickled, such as a database connection, are not seen.
 
     Examples
     --------
