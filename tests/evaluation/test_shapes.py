@@ -56,9 +56,56 @@ def first_option_is_likeliest(rng, n=200):
     return daily(n, type="multiple_choice", **columns)
 
 
+def earlier_options_of_any_number_are_likelier(rng, n=120, lead=1):
+    weights = [0.4 ** np.arange(size) for size in rng.integers(3, 9, n)]
+    places = [rng.choice(len(each), p=each / each.sum()) for each in weights]
+    for each, place in zip(weights, places, strict=True):
+        each[place] *= lead
+    columns = {
+        "options": ["|".join(f"o{i}x{j}" for j in range(len(w))) for i, w in enumerate(weights)],
+        "values": [str((each / each.sum()).tolist()) for each in weights],
+        "outcome": [f"o{i}x{place}" for i, place in enumerate(places)],
+    }
+    return daily(n, type="multiple_choice", **columns)
+
+
+def one_bell_on_every_grid(rng, n=60, lead=0):
+    low, places, points = rng.permutation(n) * 10.0, rng.normal(5, 1.5, n), np.arange(11)
+    curves = ndtr((points - 5 - lead * (places[:, None] - 5)) / 1.5)
+    columns = {
+        "options": ["|".join(map(str, start + points)) for start in low],
+        "values": [str(each) for each in curves.tolist()],
+    }
+    return daily(n, type="distribution", outcome=low + places, **columns)
+
+
+def rates_by_horizon_that_only_dates_show(rng, n=600):
+    horizon = rng.choice([14, 45, 180], n)
+    p = 1 - np.exp(-horizon / 120)
+    return daily(n, horizon, p=p, outcome=rng.random(n) < p)
+
+
+def level_of_each_product(rng, n=600):
+    level = rng.lognormal(3, 1, 20)[np.arange(n) % 20]
+    last, outcome = level * rng.lognormal(0, 0.3, (2, n))
+    return daily(n, value=level, last=last, outcome=outcome, sku=np.arange(n) % 20)
+
+
+@pytest.mark.parametrize(
+    ("world", "lead"),
+    [(earlier_options_of_any_number_are_likelier, 3), (one_bell_on_every_grid, 1)],
+)
+def test_skill_on_own_options_is_found(world, lead):
+    assert verdicts(partial(world, lead=lead), 3)["better"] == 3
+
+
 @pytest.mark.parametrize(
     "world",
     [
+        earlier_options_of_any_number_are_likelier,
+        one_bell_on_every_grid,
+        rates_by_horizon_that_only_dates_show,
+        level_of_each_product,
         constant_under_weights,
         rates_by_source_and_horizon,
         spread_by_location,
@@ -260,3 +307,96 @@ def test_a_tilt_that_a_common_shock_rewards_through_its_windows_is_no_skill(wind
         return against(*(rows.with_columns(value=walks[own, at] + way * tilt) for way in (1, -1)))
 
     assert verdicts(world, 40, baseline="rival")["undecided"] >= 34
+
+
+def own_times(rng, power, n=1000, blur=0.0):
+    """News grows as a power of time. The rival answers at mid-life, and is blurred so much."""
+    at = rng.uniform(0.02, 0.98, n)
+    known = np.array([np.minimum(at, 0.5), np.maximum(at, 0.5), np.ones(n)]) ** power
+    news = (rng.normal(size=(3, n)) * np.sqrt(np.diff(known, axis=0, prepend=0))).cumsum(axis=0)
+    first, second = news[:2] / np.sqrt(1 - known[:2])
+    own, theirs = np.where(at < 0.5, [first, second], [second, first])
+    rows = daily(n, 30, outcome=news[2] > 0)
+
+    def answers(z, at):
+        made_at = days(np.arange(n)) + (at * 720).astype("timedelta64[h]")
+        return rows.with_columns(p=ndtr(z), made_at=made_at)
+
+    return against(answers(own, at), answers(theirs + rng.normal(0, blur, n), np.full(n, 0.5)))
+
+
+def test_early_answers_do_not_pay_for_late_ones_where_the_news_comes_late():
+    assert verdicts(partial(own_times, power=4), baseline="rival")["better"] <= 1
+
+
+@pytest.mark.parametrize("power", [1, 4])
+def test_a_real_lead_at_scattered_times_is_found(power):
+    assert verdicts(partial(own_times, power=power, blur=0.8), baseline="rival")["better"] >= 18
+
+
+def test_withdrawing_once_ahead_does_not_beat_the_truth():
+    def world(rng, n=1000, steps=10):
+        walk = np.c_[np.zeros(n), rng.normal(size=(n, steps)).cumsum(axis=1)]
+        truth, side = ndtr(walk[:, :-1] / np.sqrt(steps - np.arange(steps))), rng.choice([-1, 1], n)
+        question, step = np.divmod(np.arange(n * steps), steps)
+        times = {"asked_at": days(question + 3 * step), "resolved_at": days(question + 3 * steps)}
+        rows = pl.DataFrame({"question": question, "forecaster": "m", "p": truth.ravel(), **times})
+        rows = rows.with_columns(outcome=walk[question, -1] > 0, withdrawn_at=days(question + 3))
+        quits = pl.Series((side * walk[:, 1] > 0)[question])
+        own = rows.with_columns(
+            pl.when(quits).then("withdrawn_at"),
+            p=truth.ravel() + 0.06 * side[question] * (step == 0),
+        )
+        rival = rows.with_columns(pl.when(False).then("withdrawn_at"))
+        return against(own.filter(~quits | pl.Series(step == 0)), rival)
+
+    assert verdicts(world, baseline="rival", align="standing")["better"] <= 1
+
+
+@pytest.mark.parametrize("n", [40, 100])
+def test_a_lucky_run_of_zero_amounts_is_no_lead_in_squared_error(n):
+    def world(rng):
+        rows = daily(n, outcome=(rng.random(n) < 0.03) * rng.lognormal(0, 1, n))
+        means = 0.05 * rng.uniform(0.8, 1.2, (2, n)) * [[0.1], [1]]
+        return against(*(rows.with_columns(value=each) for each in means))
+
+    assert verdicts(world, 40, baseline="rival", score="mse")["better"] <= 1
+
+
+def test_the_terminal_shows_the_baselines_squared_error():
+    rows = daily(9, outcome=np.arange(1, 10) * 1.5)
+    both = against(*(rows.with_columns(value=pl.col("outcome") + gap) for gap in (0.5, 3.5)))
+    assert "12.25" in str(foreseal.evaluate(both, baseline="rival", score="mse"))
+
+
+@pytest.mark.parametrize(
+    ("spread", "cutoff", "accused"),
+    [(2, "2021-01-01", 0), (2, "2024-06-01", 0), (40, "2024-06-01", RUNS)],
+)
+def test_a_cup_whose_last_rounds_are_close_is_no_memory_but_recall_is(spread, cutoff, accused):
+    def world(rng, n=300):
+        at = np.arange(n) // 5
+        p = expit(rng.normal(size=n) * np.where(at < 42, spread, 0.3))
+        rows = daily(n, p=p, outcome=rng.random(n) < p)
+        return rows.with_columns(asked_at=days(at), resolved_at=days(at + 1))
+
+    assert verdicts(world, cutoffs=cutoff)["contaminated"] == pytest.approx(accused, abs=1)
+
+
+def test_twenty_right_answers_are_decided_however_the_baseline_jitters():
+    def world(rng, n=20):
+        rows = daily(n, outcome=rng.permutation(n) % 2)
+        sharp = rows.with_columns(p=0.1 + 0.8 * pl.col("outcome"))
+        return against(sharp, rows.with_columns(p=rng.uniform(0.4, 0.6, n)))
+
+    assert verdicts(world, 40, baseline="rival")["better"] >= 39
+
+
+def test_a_lean_that_is_not_tested_widens_both_ends_of_the_interval():
+    rng, at = np.random.default_rng(0), np.arange(800) % 4 * 30
+    rows = daily(800, outcome=rng.normal(100, 10, 800))
+    rows = rows.with_columns(asked_at=days(at), resolved_at=days(at + 1))
+    own, high = (rows["outcome"] + rng.normal(bias, 3, 800) for bias in (0, 20))
+    both = against(rows.with_columns(value=own), rows.with_columns(value=high))
+    found = foreseal.evaluate(both, baseline="rival").verdicts.row(0, named=True)
+    assert found["low"] < 1.5 * found["difference"] < 0

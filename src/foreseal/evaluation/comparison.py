@@ -176,8 +176,12 @@ def _swings(
     series: ScoreSeries, rival: ScoreSeries, mean: float, burst: float
 ) -> tuple[float, float] | None:
     """How far below and above its mean the difference could have landed, on any outcome."""
-    if "losses_if" not in series.columns.keys() & rival.columns.keys() or not math.isfinite(mean):
+    if not math.isfinite(mean):
         return None
+    if "losses_if" not in series.columns.keys() & rival.columns.keys():
+        # Where most amounts are zero, one more that is not stands for all the rows up to the next.
+        rows = max(len(series) / (1 + int(np.count_nonzero(series.outcome))), 1)
+        return (2 * abs(mean) * rows,) * 2
     some = slice(None, None, len(series) // _SWING_ROWS + 1)
     own, theirs = (
         np.nan_to_num(each["losses_if"][some], nan=np.nan, posinf=_CERTAIN).T

@@ -1,7 +1,8 @@
 """Averages over time, on questions whose outcome decides how long they last.
 
 A day of a question that ends early weighs more in its average, so leaning towards the outcome that
-ends it would pay. The score is proper again once the time that was lost counts as a tie.
+ends it would pay. So would withdrawing a forecast once it is ahead. The score is proper again when
+the time that was lost counts as a tie.
 """
 
 import numpy as np
@@ -11,13 +12,13 @@ from foreseal.core.scores import Floats
 from foreseal.evaluation.comparison import Comparison, compare
 from foreseal.evaluation.schedule import Times
 from foreseal.evaluation.scoring import ScoreSeries
-from foreseal.evaluation.standing import TimeAverages
+from foreseal.evaluation.standing import INSTANT, TimeAverages
 from foreseal.stats.distributions import normal_isf
 from foreseal.stats.method import METHOD
 
 
 def with_lost_time(shared: ScoreSeries) -> Comparison | None:
-    """Compare with the baseline over each question's scheduled life. None if none ended early."""
+    """Compare with the baseline over each question's scheduled life. None if no time was lost."""
     if not isinstance(shared.columns, TimeAverages):
         return None
     standing, event = shared.table.standing, shared.table.schedule.event[shared.slots]
@@ -26,12 +27,15 @@ def with_lost_time(shared: ScoreSeries) -> Comparison | None:
         *(standing.of_events(end, unstated) for end in ("closed_at", "resolves_by"))
     )
     deadline, closes = standing.of_events("closes_by", latest)[event], standing.closes[event]
-    held = stood / (stood + np.maximum(deadline, closes) - closes)
-    if (held == 1).all():
+    overlaps = shared.columns.overlaps
+    first = overlaps.runs[shared.index]
+    began = np.maximum(*(standing.start[rows[first]] for rows in (overlaps.own, overlaps.theirs)))
+    held = stood / (np.maximum(deadline, closes) + 1 - standing.time[began])
+    if (deadline <= closes).all() and _lasts_by_outcome(shared, closes - standing.opens[event]):
         # With no deadline to go by, every day of every question weighs the same.
-        if not _lasts_by_outcome(shared, closes - standing.opens[event]):
-            return None
         held = stood
+    elif (held > 1 - INSTANT).all():
+        return None
     return compare(*(_scaled(each, held / held.mean()) for each in (shared, shared.baseline)))
 
 

@@ -172,10 +172,26 @@ def is_of_like_age(shared: ScoreSeries, rival: ScoreSeries) -> Mask:
     left = (shared.resolved_at - np.minimum(own, theirs)).clip(min=1)
     later = np.where(shared["answered"], (own - theirs) / left, 0).clip(-1, 1)
     later[np.abs(later) < METHOD.like_age] = 0
+    if later.min(initial=0) < 0 < later.max(initial=0):
+        later[later < 0] *= _cost_of_earliness(later, differences(shared.loss, rival.loss))
     order = np.argsort(later, kind="stable")
     kept = np.empty(len(later), np.bool_)
     kept[order] = later[order].cumsum() <= 0
     return kept
+
+
+def _cost_of_earliness(later: Floats, gaps: Floats) -> float:
+    """What answering earlier loses, over what answering as much later gains.
+
+    Where news comes late in a question's life, an early answer makes up for little.
+    """
+    known = np.isfinite(gaps)
+    terms = np.column_stack([np.ones(len(later)), later.clip(min=0), later.clip(max=0)])[known]
+    fit, squares, rank, _ = np.linalg.lstsq(terms, -gaps[known])
+    if rank < terms.shape[1] or not len(squares):
+        return 1.0
+    error = np.sqrt(squares[0] / len(terms) * np.linalg.pinv(terms.T @ terms)[1, 1])
+    return float(np.clip(fit[2] / fit[1], 0, 1)) if fit[1] > normal_isf(METHOD.level) * error else 1
 
 
 def allow_for_trials(

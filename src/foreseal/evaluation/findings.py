@@ -310,6 +310,11 @@ class Findings:
     def table(self) -> ScoreTable:
         return self._table
 
+    def score_among(self, scores: Mapping[str, float]) -> float | None:
+        """The score that verdicts rest on. The squared error is reported by its root."""
+        root = scores.get("rmse") if self.score == "mse" else None
+        return scores.get(self.score, root and root**2)
+
     @property
     def protocol(self) -> Protocol:
         return self._table.protocol

@@ -132,7 +132,7 @@ def _searched(
     if (known.declared or not remembers) and _only_further_ahead(series, fall.simple, asked_by):
         return replace(known, status="not identified")
     would_accuse = known.declared and not known.released and series.asked.max() < asked_by
-    if not timed or (would_accuse and _only_a_harder_mix(series, fall.simple)):
+    if not timed or (would_accuse and _may_be_harder(series, fall.simple, known.declared)):
         return replace(known, status="identified", p=fall.p, withholds_better=True)
     # With nothing declared, only a fall that is beyond doubt may leave too few rows to judge.
     leaves_rows = (series.asked >= end_of(recheck_after)).sum() >= METHOD.fewest_rows
@@ -154,6 +154,17 @@ def _only_further_ahead(series: Performance, split: int, asked_by: int) -> bool:
     horizon, late = series.resolved - series.asked, series.resolved > split
     is_further = horizon[late].mean() > METHOD.further_ahead * horizon[~late].mean()
     return bool(is_further and series.asked.max() <= asked_by)
+
+
+def _may_be_harder(series: Performance, split: int, declared: date | None) -> bool:
+    """Whether harder questions explain a fall as well as memory that outlasts a declared cutoff."""
+    cutoff = end_of(declared or date.min)
+    # With no stretch to show what its memory looks like, it must have been as good as recall.
+    if series.resolved[0] > cutoff and (early := sides(series, day_of(split))[0]):
+        is_too_late = split > cutoff + METHOD.longest_lag_days * DAY
+        if is_too_late or not _is_like_recall(early, early.accuracy):
+            return True
+    return _only_a_harder_mix(series, split)
 
 
 def _only_a_harder_mix(series: Performance, split: int) -> bool:
@@ -202,9 +213,14 @@ def _recalls_to_the_end(
         return False
     if (after.end - before.end).days > METHOD.longest_lag_days:
         return False
-    if series.hit is None:
-        own, theirs = before.loss, before.baseline_loss
+    return _is_like_recall(before, None if series.hit is None else float(series.hit.mean()))
+
+
+def _is_like_recall(period: PeriodSummary, accuracy: float | None) -> bool:
+    """Whether it makes a small share of the baseline's mistakes."""
+    if accuracy is None:
+        own, theirs = period.loss, period.baseline_loss
     else:
-        guessed = 0.5 if before.baseline_accuracy is None else before.baseline_accuracy
-        own, theirs = 1 - float(series.hit.mean()), 1 - guessed
+        guessed = 0.5 if period.baseline_accuracy is None else period.baseline_accuracy
+        own, theirs = 1 - accuracy, 1 - guessed
     return own is not None and theirs is not None and own < METHOD.recall_share * theirs

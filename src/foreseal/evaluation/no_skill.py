@@ -1,16 +1,19 @@
 """The best that could have been done with no skill: a constant, a group's rate, a steady drift."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 import scipy
 
 from foreseal.core.scores import Floats, Indices
-from foreseal.core.types.base import ForecastType, Rows, Schedule
+from foreseal.core.times import DAY
+from foreseal.core.types.base import ForecastType, Rows, Schedule, flat
+from foreseal.core.types.distribution import Distribution
 from foreseal.core.types.mixed import Mixed
 from foreseal.core.types.probability import Binary
 from foreseal.evaluation.schedule import (
@@ -27,6 +30,7 @@ from foreseal.stats.method import METHOD
 # Enough slots to see whether a column marks races, of whose candidates one wins.
 _SAMPLED_SLOTS = 5000
 _NEGLIGIBLE = 1e-300
+_RATES = np.linspace(-3, 3, 121)
 
 
 def before_fitting(loss: float, terms: int, events: int) -> float:
@@ -36,6 +40,20 @@ def before_fitting(loss: float, terms: int, events: int) -> float:
 
 def _are_few(member: ForecastType, schedule: Schedule) -> bool:
     return len(np.unique(schedule.event)) < METHOD.fewest_in_group * len(member.columns)
+
+
+def _within(member: Distribution, amounts: Floats) -> Floats:
+    return (amounts - member.grid[0]) / (member.grid[-1] - member.grid[0])
+
+
+def _declining(counts: Sequence[Indices]) -> list[Any]:
+    """The likeliest shares of lists in which each option has one multiple of the last's chance."""
+
+    def logs(rate: float) -> list[Floats]:
+        return [scipy.special.log_softmax(-rate * np.arange(len(each))) for each in counts]
+
+    best = max(map(logs, _RATES), key=lambda tried: sum(map(np.dot, tried, counts)))
+    return [np.exp(each) for each in best]
 
 
 def _mean_loss(rival: ScoreSeries) -> float:
@@ -87,7 +105,7 @@ class NoSkill:
         def forecasts(member: ForecastType, schedule: Schedule, places: Rows) -> Floats:
             # For a question with options of its own, hindsight would be the outcome itself.
             if isinstance(table.record.type, Mixed) and _are_few(member, schedule):
-                if (usual := self._by_position.get(len(member.labels))) is not None:
+                if (usual := self._by_position(member)) is not None:
                     return usual.repeat(len(schedule), axis=0)
                 return next(iter(member.baselines.values()))(schedule)
             # A group whose questions all weigh nothing needs a forecast too.
@@ -98,18 +116,42 @@ class NoSkill:
 
         return table.built_in(name, slot, forecasts)
 
+    def _by_position(self, member: ForecastType) -> Floats | None:
+        """The best one forecast by an option's place in its list, or an amount's in its grid."""
+        if isinstance(member, Distribution):
+            places = self._places_in_grids
+            below = places.searchsorted(_within(member, np.array(member.grid)), "right")
+            return below[None] / len(places) if len(places) >= METHOD.fewest_in_group else None
+        return self._by_option.get(len(member.labels))
+
     @cached_property
-    def _by_position(self) -> dict[int, Floats]:
-        """For each number of options, the best one forecast where questions name their own."""
+    def _rare_types(self) -> list[tuple[ForecastType, Any]]:
+        parts, schedule = self.table.parts(self.table.row_of_slot), self.table.schedule
+        return [(member, slots) for member, slots in parts if _are_few(member, schedule[slots])]
+
+    @cached_property
+    def _places_in_grids(self) -> Floats:
+        grids = ((each, own) for each, own in self._rare_types if isinstance(each, Distribution))
+        outcome = self.table.schedule.outcome
+        return np.sort(np.concatenate([[], *(_within(each, outcome[own]) for each, own in grids)]))
+
+    @cached_property
+    def _by_option(self) -> dict[int, Floats]:
+        """For each number of options. Those with few questions share one rate of decline."""
         table, alike = self.table, defaultdict(list)
-        for member, slots in table.parts(table.row_of_slot):
-            if member.labels and _are_few(member, table.schedule[slots]):
+        for member, slots in self._rare_types:
+            if member.labels:
                 alike[len(member.labels)].append((member, slots))
-        found = {}
+        found, rest = {}, {}
         for size, parts in alike.items():
             member, pooled = parts[0][0], np.concatenate([slots for _, slots in parts])
-            if not _are_few(member, schedule := table.part(member, pooled)):
+            if _are_few(member, schedule := table.part(member, pooled)):
+                rest[member] = np.bincount(schedule.outcome, minlength=size)
+            else:
                 found[size] = member.hindsight(schedule, table.score_of(member))[:1]
+        if sum(map(np.sum, rest.values())) >= METHOD.fewest_in_group:
+            for member, shares in zip(rest, _declining(list(rest.values())), strict=True):
+                found[len(shares)] = flat(np.array([member.values(shares)]))
         return found
 
     @cached_property
@@ -118,18 +160,28 @@ class NoSkill:
         record, row, schedule = self.table.record, self.table.row_of_slot, self.table.schedule
         columns = (first_column(record.frame, name) for name in (*CATEGORY, *PLACE))
         found = [("category", codes_of(column[row])) for column in columns if column is not None]
+        if len(found) > 1:
+            found.append(("category", codes_of(*(codes for _, codes in found))))
         # How long a question stayed open can depend on its outcome, unless it was scheduled.
+        lengths = schedule.clock - schedule.asked_at
         is_fixed = (
             not record.type.labels
             or first_column(record.frame, "resolves_by", "horizon") is not None
+            or _each_has_two_outcomes(lengths // DAY, schedule.outcome)
         )
-        horizon = horizons(record, row, (schedule.clock - schedule.asked_at) * is_fixed)
+        horizon = horizons(record, row, lengths * is_fixed)
         found += [(name, codes_of(codes, horizon)) for name, codes in found if horizon.any()]
         found.append(("horizon", horizon))
         if (instrument := first_column(record.frame, *INSTRUMENT)) is not None:
             found.append(("instrument", codes_of(instrument[row], horizon)))
         found += [("options", sizes) for _, sizes in races(self.table)]
         return [(name, codes) for name, codes in found if codes.any()]
+
+
+def _each_has_two_outcomes(days: Indices, outcome: Indices) -> bool:
+    """A question that ends early for its outcome has a length to which only that outcome comes."""
+    rows = pl.DataFrame({"days": days, "outcome": outcome})
+    return bool((rows.group_by("days").agg(pl.n_unique("outcome"))["outcome"] > 1).all())
 
 
 def race_of(question: pl.Expr) -> pl.Expr:

@@ -20,7 +20,11 @@ from foreseal.stats.method import METHOD
 Times = NDArray[np.int64]
 INSTRUMENT = ("instrument", "ticker", "symbol", "asset", "entity")
 CATEGORY = ("category", "source", "topic", "competition", "league", "sport", "sector")
-PLACE = ("location", "region", "country")
+# Where an outcome is measured, or of what.
+PLACE = (
+    *("location", "region", "country", "county", "city", "station", "site", "store"),
+    *("store_id", "unique_id", "series", "series_id", "sku", "item", "item_id", "product"),
+)
 # A series' forecasts share their errors for some horizons, and few lie near so long a block's ends.
 _HORIZONS_IN_A_BLOCK = 3
 

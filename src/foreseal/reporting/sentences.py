@@ -55,8 +55,8 @@ _REASONS = {
     "answered_later": _LEAD + "it answered later, and does not clearly lead forecasts of like age.",
     "early_resolution": (
         _LEAD
-        + "questions that ended early weigh too much in that, and it does not clearly lead once "
-        "the time that they lost counts as a tie."
+        + "questions that ended early, or that it withdrew from, weigh too much in that. It does "
+        "not clearly lead once the time that they lost counts as a tie."
     ),
     "not_beyond_no_skill": _LEAD + "it does not clearly beat {no_skill}, which takes no skill.",
     "lean_on_few_dates": (
@@ -109,7 +109,7 @@ _GISTS = {
     "not_after_the_fall": "not clearly ahead since its skill fell",
     "lost_rounds": "lost rounds may explain it",
     "not_on_time": "not clearly ahead on answers that came on time",
-    "early_resolution": "questions that ended early may explain it",
+    "early_resolution": "early endings or withdrawals may explain it",
     "no_release_date": "may remember past its cutoff",
     "not_beyond_no_skill": "a forecast that takes no skill does as well",
     "lean_on_few_dates": "rests on too few dates",
@@ -294,7 +294,7 @@ def _fall(audit: MemoryAudit) -> str:
     if audit.status == "not identified":
         return "No fall in its skill was found."
     if audit.estimate is None:
-        return "Its skill falls part-way through the file, as it would where memory ends."
+        return "Its skill falls part-way, as it would where memory ends or questions get harder."
     return f"Its skill falls until about {audit.estimate}, and at the latest {audit.upper}."
 
 

@@ -60,7 +60,9 @@ class CosineBasis:
         """Whether columns of sums show no more slow waves, or steady level, than noise does."""
         slow = [np.append(each.sum(), self.cosine_terms(each)[: self.most_df]) for each in leans.T]
         by_chance = scipy.special.chdtri(self.most_df + 1, METHOD.level)
-        return bool(np.square(slow).sum() < np.square(leans).sum() * by_chance)
+        # Among fewer times, even a lean that never changes would pass.
+        can_tell = len(leans) > by_chance
+        return bool(can_tell and np.square(slow).sum() < np.square(leans).sum() * by_chance)
 
     def long_run(self, residuals: Floats, *, is_fleeting: bool) -> LongRun:
         """Estimate the variance of the sum of a series, from its centred sum at each time.

@@ -63,7 +63,11 @@ class Estimate:
         below, above = (
             max(each + math.hypot(each, z * self.std_error), for_terms) for each in shifts
         )
-        return self.mean - below - max(self.untested, 0), self.mean + above - min(self.untested, 0)
+        low, high = self.mean - below, self.mean + above
+        if self.mean * self.untested > 0:
+            # Luck may have made all of that part, or taken as much away.
+            return low - abs(self.untested), high + abs(self.untested)
+        return low - max(self.untested, 0), high - min(self.untested, 0)
 
     def grown(self, times: float) -> "Estimate":
         """Its errors in a like record that is so many times as long."""
@@ -108,8 +112,8 @@ def estimate_mean(
        forecasts differ only fleetingly, all terms may count, and at least 10 do.
     5. Skew. A second test judges each candidate mean by the variance that it would imply, as
        Wilson's interval does, with one adverse outcome imagined. That outcome strikes many
-       questions at once where rare ones have come in crowds, or have hardly been seen. The interval
-       holds every mean that either test accepts.
+       questions at once where rare ones have come in crowds, or have hardly been seen, and persists
+       unless the lean is fleeting. The interval holds every mean that either test accepts.
     6. Rounds. Where questions are asked in six or more rounds that differ by more than chance, the
        variance is at least that between rounds.
     7. Scale. An edge on amounts grows with them, which is no drift. So residuals are measured from
@@ -127,7 +131,8 @@ def estimate_mean(
     centred = values - (mean if panel.scale is None else mean * panel.scale)
     residuals = panel.sums(centred) * panel.leverage
     plain = dot(residuals, residuals) * units / (units - 1)
-    run = panel.long_run(residuals, lean)
+    is_fleeting = panel.is_fleeting(lean)
+    run = own_run = panel.long_run(residuals, is_fleeting=is_fleeting)
     variance = max(run.variance, plain)
     if panel.question is not None and not panel.clustered:
         variance = max(variance, dot(*[panel.by_question.sums(centred)] * 2))
@@ -136,7 +141,9 @@ def estimate_mean(
     for other in (_by_asking(centred, panel, plain), _by_scale(values, panel, plain, lean)):
         if other and other.variance > variance:
             variance, run = other.variance, other
-    inflation = variance / plain if plain else 1.0
+    # An adverse outcome reaches other units only through a lean that lasts.
+    is_alone = is_fleeting and variance <= own_run.variance
+    inflation = variance / plain if plain and not is_alone else 1.0
 
     below, above = (panel.rows_per_event * each for each in swings or (2 * abs(mean),) * 2)
     cubes = dot(residuals * residuals, residuals)

@@ -101,12 +101,15 @@ class Panel:
         means[self.order] = (self.sums(values).T / self.sizes).T.repeat(self.sizes.astype(int), 0)
         return means
 
-    def long_run(self, residuals: Floats, lean: Lean | None) -> LongRun:
+    def is_fleeting(self, lean: Lean | None) -> bool:
+        """Whether two forecasts differ in no lasting way. It matters only in a short record."""
+        if not lean or self.clustered or self.most_df >= METHOD.fewest_blocks:
+            return False
+        return self._axis.is_fleeting(self.sums(lean().reshape(len(self.unit), -1)))
+
+    def long_run(self, residuals: Floats, *, is_fleeting: bool) -> LongRun:
         if self.clustered:
             return LongRun(0.0, self.most_df)
-        is_fleeting = False
-        if lean and self.most_df < METHOD.fewest_blocks:
-            is_fleeting = self._axis.is_fleeting(self.sums(lean().reshape(len(self.unit), -1)))
         return self._axis.long_run(residuals, is_fleeting=is_fleeting)
 
     @cached_property

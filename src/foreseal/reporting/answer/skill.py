@@ -138,7 +138,7 @@ def _fallen(findings: Findings) -> list[Finding]:
 
 
 def _overall(finding: Finding, findings: Findings) -> float:
-    return finding.scores.get(findings.score, finding.scores.get("rmse", math.inf))
+    return math.inf if (score := findings.score_among(finding.scores)) is None else score
 
 
 def _recall(judged: Sequence[Finding]) -> str:
@@ -266,4 +266,4 @@ def _own_questions(everyone: Sequence[Finding], findings: Findings) -> str:
 
 
 def _own_score(finding: Finding, findings: Findings) -> float | None:
-    return None if finding.verdict == "contaminated" else finding.clean.scores.get(findings.score)
+    return None if finding.verdict == "contaminated" else findings.score_among(finding.clean.scores)

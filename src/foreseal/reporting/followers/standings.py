@@ -38,7 +38,7 @@ class ShownStanding(NamedTuple):
 def rulings(findings: Findings) -> dict[str, Ruling]:
     return {
         name: Ruling(
-            each.verdict or each.role, _sentence(each, findings), each.scores.get(findings.score)
+            each.verdict or each.role, _sentence(each, findings), findings.score_among(each.scores)
         )
         for name, each in findings.forecasters.items()
     }
