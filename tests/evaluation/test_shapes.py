@@ -82,7 +82,7 @@ def one_bell_on_every_grid(rng, n=60, lead=0):
 def rates_by_horizon_that_only_dates_show(rng, n=600):
     horizon = rng.choice([14, 45, 180], n)
     p = 1 - np.exp(-horizon / 120)
-    return daily(n, horizon, p=p, outcome=rng.random(n) < p)
+    return daily(n, horizon + (rng.random(n) < 0.05), p=p, outcome=rng.random(n) < p)
 
 
 def level_of_each_product(rng, n=600):
@@ -353,11 +353,11 @@ def test_withdrawing_once_ahead_does_not_beat_the_truth():
     assert verdicts(world, baseline="rival", align="standing")["better"] <= 1
 
 
-@pytest.mark.parametrize("n", [40, 100])
-def test_a_lucky_run_of_zero_amounts_is_no_lead_in_squared_error(n):
+@pytest.mark.parametrize(("n", "usual"), [(40, 0), (100, 0), (40, 4.5)])
+def test_a_lucky_run_of_unchanged_amounts_is_no_lead_in_squared_error(n, usual):
     def world(rng):
-        rows = daily(n, outcome=(rng.random(n) < 0.03) * rng.lognormal(0, 1, n))
-        means = 0.05 * rng.uniform(0.8, 1.2, (2, n)) * [[0.1], [1]]
+        rows = daily(n, outcome=usual + (rng.random(n) < 0.03) * rng.lognormal(0, 1, n))
+        means = usual + 0.05 * rng.uniform(0.8, 1.2, (2, n)) * [[0.1], [1]]
         return against(*(rows.with_columns(value=each) for each in means))
 
     assert verdicts(world, 40, baseline="rival", score="mse")["better"] <= 1
@@ -400,3 +400,38 @@ def test_a_lean_that_is_not_tested_widens_both_ends_of_the_interval():
     both = against(rows.with_columns(value=own), rows.with_columns(value=high))
     found = foreseal.evaluate(both, baseline="rival").verdicts.row(0, named=True)
     assert found["low"] < 1.5 * found["difference"] < 0
+
+
+def test_skill_is_found_where_yes_tends_to_come_at_an_earlier_check():
+    def world(rng, n=600):
+        p = expit(rng.normal(0, 1.2, n))
+        yes = rng.random(n) < p
+        lengths = np.where(rng.random(n) < np.where(yes, 0.9, 0.1), rng.choice([7, 14], n), 28)
+        return daily(n, lengths, p=p, outcome=yes)
+
+    assert verdicts(world, 5)["better"] == 5
+
+
+@pytest.mark.parametrize("names", [("unique_id", "colour"), ("item", "store")])
+def test_one_path_of_each_series_is_no_rate_to_fit_with_hindsight(names):
+    def world(rng, series=60, horizons=14):
+        own, ahead = np.divmod(np.arange(series * horizons), horizons)
+        mean = 100 + rng.normal(0, 6, series)[own]
+        outcome = mean + rng.normal(size=(series, horizons)).cumsum(axis=1).ravel()
+        rows = daily(len(own), value=mean, last=100.0, outcome=outcome)
+        columns = {names[0]: own, names[1]: pl.lit("one")}
+        return rows.with_columns(asked_at=days(ahead * 0), resolved_at=days(ahead + 1), **columns)
+
+    assert verdicts(world, 5)["better"] == 5
+
+
+def test_nobody_is_worse_than_a_baseline_that_may_remember():
+    def world(rng, n=300):
+        at, yes = np.arange(n) // 5, rng.random(n) < 0.5
+        rows = daily(n, p=0.5, outcome=yes).with_columns(
+            asked_at=days(at), resolved_at=days(at + 1)
+        )
+        is_right = rng.random(n) < np.where(at < 42, 0.82, 0.5)
+        return against(rows, rows.with_columns(p=np.where(is_right == yes, 0.7, 0.3)))
+
+    assert verdicts(world, baseline="rival", cutoffs={"rival": "2024-06-01"})["worse"] <= 2

@@ -193,7 +193,7 @@ def test_dates_that_a_spreadsheet_swapped_and_saved_as_text_are_refused(saved_as
     assert parse_times(pl.Series(mixed)).dt.date().to_list() == days.to_list()
 
 
-@pytest.mark.parametrize("header", ["Asked at (ET)", "asked_at_est", "Timestamp [Eastern Time]"])
+@pytest.mark.parametrize("header", ["Asked at (ET)", "asked_at_EST", "Timestamp [Eastern Time]"])
 def test_a_zone_that_ends_a_header_is_that_of_its_clocks(header):
     cells = ["2024-07-01 15:00", "2024-01-01 00:00", "2024-07-01 15:00Z", "2024-07-01"]
     frame = pl.DataFrame({"question": list("abcd"), header: cells, "p": 0.6, "outcome": 1})
@@ -202,5 +202,21 @@ def test_a_zone_that_ends_a_header_is_that_of_its_clocks(header):
         rows = foreseal.evaluate(frame, **options).rows.unique("question").sort("question")
         return rows["asked_at"].dt.hour().to_list()
 
-    assert hours() == [19, 5, 15, 0]
-    assert hours(timezone="Asia/Tokyo")[:3] == [6, 15, 15]
+    assert hours()[:3] == hours(timezone="Asia/Tokyo")[:3] == [19, 5, 15]
+
+
+@pytest.mark.parametrize("resolved", ["Resolved at", "Resolved at ({})"])
+@pytest.mark.parametrize(
+    ("zone", "asked", "is_late"), [("JST", "03-02 07:30", True), ("ET", "03-01 21:00", False)]
+)
+def test_a_bare_date_ends_in_the_zone_that_a_header_names(resolved, zone, asked, is_late):
+    times = {f"Asked at ({zone})": f"2024-{asked}", resolved.format(zone): "2024-03-01"}
+    frame = pl.DataFrame({"question": "a", **times, "p": 0.6, "outcome": 1})
+    assert foreseal.evaluate(frame).record.frame["late"].to_list() == [is_late]
+
+
+@pytest.mark.parametrize("header", ["resolution_date_est", "resolution_date_utc", "data_pt"])
+def test_a_header_that_only_adds_a_zone_yields_to_a_plain_one(header):
+    times = {"created_at": "2024-03-01", "settled_at": "2024-03-20", header: "2024-06-30"}
+    frame = pl.DataFrame({"question": "a", **times, "p": 0.6, "outcome": 1})
+    assert foreseal.evaluate(frame).record.frame["resolved_at"][0].date() == date(2024, 3, 20)

@@ -281,6 +281,25 @@ def test_a_write_to_a_view_reaches_no_other_answer():
     assert answers(latest, others={"vandal": vandal}) == [1, 2, 3]
 
 
+def test_a_view_with_hooks_of_its_own_is_copied_whole():
+    class Nested(View):
+        def __init__(self, history):
+            super().__init__(inner={"all": [history]}, scale=2)
+
+        def __getstate__(self):
+            return self.inner
+
+        def __getattr__(self, name):
+            return getattr(self.inner["all"][0], name)
+
+    def vandal(question, view):
+        view.fill(0)
+        return 0
+
+    kind, others = type("Own", (Rising,), {"view_type": Nested}), {"vandal": vandal}
+    assert answers(lambda q, view: view.scale * view.max(), kind, others=others) == [2, 4, 6]
+
+
 def test_a_views_own_code_and_slots_count_as_what_was_seen(tmp_path):
     def kind(back):
         @dataclass(slots=True)

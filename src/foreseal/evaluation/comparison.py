@@ -179,8 +179,10 @@ def _swings(
     if not math.isfinite(mean):
         return None
     if "losses_if" not in series.columns.keys() & rival.columns.keys():
-        # Where most amounts are zero, one more that is not stands for all the rows up to the next.
-        rows = max(len(series) / (1 + int(np.count_nonzero(series.outcome))), 1)
+        # Where most amounts stay put, one more that moves stands for all the rows up to the next.
+        usual = np.median(series.outcome), series.table.schedule.last[series.slots]
+        moves = min(int(np.count_nonzero(series.outcome != each)) for each in usual)
+        rows = max(len(series) / (1 + moves), 1)
         return (2 * abs(mean) * rows,) * 2
     some = slice(None, None, len(series) // _SWING_ROWS + 1)
     own, theirs = (

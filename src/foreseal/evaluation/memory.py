@@ -99,7 +99,7 @@ def audit(
         profile.no_memory or timing == "stamped" or (profile.statistical and timing == "replayed")
     )
     if not exempt and (remembers or not is_baseline):
-        known = _searched(known, series, remembers=remembers, timed=timed)
+        known = _searched(known, series, remembers=remembers, timed=timed, is_rival=is_baseline)
         # Whenever the answers were made, no memory outlasts a release.
         known = replace(known, released=profile.released) if known.upper else known
     found = _with_window(known, recall_ended=profile.recall_ended)
@@ -117,7 +117,7 @@ def audit(
 
 
 def _searched(
-    known: MemoryAudit, series: Performance, *, remembers: bool, timed: bool
+    known: MemoryAudit, series: Performance, *, remembers: bool, timed: bool, is_rival: bool
 ) -> MemoryAudit:
     # A model that declines what it cannot recall shows its cutoff by that; an outage shows none.
     if not remembers and not series.answered.all():
@@ -132,7 +132,9 @@ def _searched(
     if (known.declared or not remembers) and _only_further_ahead(series, fall.simple, asked_by):
         return replace(known, status="not identified")
     would_accuse = known.declared and not known.released and series.asked.max() < asked_by
-    if not timed or (would_accuse and _may_be_harder(series, fall.simple, known.declared)):
+    # To withhold `better` from a baseline would not keep others from being `worse` than its memory.
+    is_excused = would_accuse and not is_rival
+    if not timed or (is_excused and _may_be_harder(series, fall.simple, known.declared)):
         return replace(known, status="identified", p=fall.p, withholds_better=True)
     # With nothing declared, only a fall that is beyond doubt may leave too few rows to judge.
     leaves_rows = (series.asked >= end_of(recheck_after)).sum() >= METHOD.fewest_rows

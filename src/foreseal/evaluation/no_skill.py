@@ -25,11 +25,13 @@ from foreseal.evaluation.schedule import (
     horizons,
 )
 from foreseal.evaluation.scoring import ScoreSeries, ScoreTable
+from foreseal.stats.dependence import dot
 from foreseal.stats.method import METHOD
 
 # Enough slots to see whether a column marks races, of whose candidates one wins.
 _SAMPLED_SLOTS = 5000
 _NEGLIGIBLE = 1e-300
+_FEW, _MOST = 12, 0.75
 _RATES = np.linspace(-3, 3, 121)
 
 
@@ -89,7 +91,7 @@ class NoSkill:
         lowest = _mean_loss(best[0]) if np.isfinite(best[0].loss).any() else 0
         events, firsts = np.unique(event, return_index=True)
         for name, codes in self._groupings:
-            sizes = np.bincount(codes[slot[firsts]], minlength=codes.max() + 1)
+            sizes = self._sizes(codes, slot[firsts])
             kept = np.where(sizes[codes[slot]] < METHOD.fewest_in_group, -1, codes[slot])
             groups = np.unique(kept, return_inverse=True)[1]
             if not (extra := int(groups.max())) or not lowest:
@@ -98,6 +100,15 @@ class NoSkill:
             if (loss := before_fitting(_mean_loss(rival), extra, len(events))) < lowest:
                 lowest, best = loss, (rival, groups)
         return best
+
+    def _sizes(self, codes: Indices, slot: Indices) -> Any:
+        """Each group's events. The horizons of one path of amounts count as one."""
+        schedule, worth = self.table.schedule, np.ones(len(slot))
+        if not self.table.record.type.labels and not isinstance(self.table.record.type, Mixed):
+            times = {"at": schedule.asked_at[slot], "end": schedule.clock[slot]}
+            paths = pl.DataFrame({"group": codes[slot], **times})
+            worth /= paths.select(pl.n_unique("end").over("group", "at")).to_series().to_numpy()
+        return np.bincount(codes[slot], worth, codes.max() + 1).round(6)
 
     def _fitted(self, name: str, slot: Indices, groups: Indices) -> ScoreSeries:
         table = self.table
@@ -167,7 +178,7 @@ class NoSkill:
         is_fixed = (
             not record.type.labels
             or first_column(record.frame, "resolves_by", "horizon") is not None
-            or _each_has_two_outcomes(lengths // DAY, schedule.outcome)
+            or (isinstance(record.type, Binary) and _look_scheduled(lengths, schedule.outcome))
         )
         horizon = horizons(record, row, lengths * is_fixed)
         found += [(name, codes_of(codes, horizon)) for name, codes in found if horizon.any()]
@@ -178,10 +189,13 @@ class NoSkill:
         return [(name, codes) for name, codes in found if codes.any()]
 
 
-def _each_has_two_outcomes(days: Indices, outcome: Indices) -> bool:
-    """A question that ends early for its outcome has a length to which only that outcome comes."""
-    rows = pl.DataFrame({"days": days, "outcome": outcome})
-    return bool((rows.group_by("days").agg(pl.n_unique("outcome"))["outcome"] > 1).all())
+def _look_scheduled(lengths: Indices, outcome: Indices) -> bool:
+    """Most questions last one of a few lengths, each with both outcomes, and no YES is hasty."""
+    rows = pl.DataFrame({"days": lengths // DAY, "yes": outcome})
+    by_length = rows.group_by("days").agg(pl.len(), pl.mean("yes")).top_k(_FEW, by=["len", "days"])
+    mixed = by_length.filter(pl.col("yes").is_between(0, 1, closed="none"))["len"].sum()
+    is_sooner = dot(lengths - lengths.mean(), outcome.astype(np.float64)) < 0
+    return bool(mixed > _MOST * len(rows) and not is_sooner)
 
 
 def race_of(question: pl.Expr) -> pl.Expr:

@@ -20,10 +20,11 @@ from foreseal.stats.method import METHOD
 Times = NDArray[np.int64]
 INSTRUMENT = ("instrument", "ticker", "symbol", "asset", "entity")
 CATEGORY = ("category", "source", "topic", "competition", "league", "sport", "sector")
+_REGION = ("location", "region", "country")
 # Where an outcome is measured, or of what.
 PLACE = (
-    *("location", "region", "country", "county", "city", "station", "site", "store"),
-    *("store_id", "unique_id", "series", "series_id", "sku", "item", "item_id", "product"),
+    *(*_REGION, "county", "city", "station", "site", "store", "store_id"),
+    *("unique_id", "series", "series_id", "sku", "item", "item_id", "product"),
 )
 # A series' forecasts share their errors for some horizons, and few lie near so long a block's ends.
 _HORIZONS_IN_A_BLOCK = 3
@@ -132,7 +133,7 @@ def base_questions(record: Record, row: Indices, schedule: Schedule) -> Indices 
         return None
     are_amounts = not record.type.labels
     named = first_column(record.frame, "base_question")
-    series = first_column(record.frame, *INSTRUMENT, *PLACE * are_amounts)
+    series = first_column(record.frame, *INSTRUMENT, *_REGION * are_amounts)
     if named is not None:
         codes = codes_of(named[row].cast(pl.String).fill_null(record.frame["question"][row]))
     elif series is not None and not series.has_nulls():

@@ -20,7 +20,7 @@ from foreseal.study import Study
 from foreseal.study.settings import Settings
 
 _SEARCH_KEYS = {"query", "limit", "results"}
-_CHANGEABLE = (list, dict, set, np.ndarray, pl.DataFrame, pl.Series)
+_CHANGEABLE = (set, np.ndarray, pl.DataFrame, pl.Series)
 
 
 class Question(NamedTuple):
@@ -69,7 +69,7 @@ class View:
         How often each of the question's labels had happened.
     **data
         Anything else that forecasters may use. Each becomes an attribute. Every answer gets its own
-        copy of an array, a list or a frame among them.
+        copy of the arrays, lists and frames in it, unless a subclass has its own `digest`.
 
     Examples
     --------
@@ -116,12 +116,13 @@ class View:
 
     def for_one_answer(self) -> Self:
         """Return a view with its own `searches`, and its own arrays, lists and frames."""
-        own = copy(self)
-        for name in (*vars(self), *getattr(self, "__slots__", ())):
-            if isinstance(value := getattr(self, name, None), _CHANGEABLE) or hasattr(
-                value, "iloc"
-            ):
-                object.__setattr__(own, name, copy(value))
+        if type(self).digest is not View.digest:
+            return self
+        # `copy` would go through a subclass's hooks for pickling.
+        own = object.__new__(type(self))
+        slots = (name for each in type(self).__mro__ for name in vars(each).get("__slots__", ()))
+        for name in {*vars(self), *slots} - {"__dict__", "__weakref__"}:
+            object.__setattr__(own, name, _unshared(getattr(self, name, None)))
         return own
 
     def finds_the_same(self, searches: Sequence[Mapping[str, Any]]) -> bool:
@@ -130,6 +131,14 @@ class View:
         # A function's own detail may use the same name for something else.
         made = (s for s in searches if isinstance(s, dict) and s.keys() == _SEARCH_KEYS)
         return all(own.search(each["query"], each["limit"]) == each["results"] for each in made)
+
+
+def _unshared(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_unshared, value))
+    if type(value) is dict:
+        return {key: _unshared(each) for key, each in value.items()}
+    return copy(value) if isinstance(value, _CHANGEABLE) or hasattr(type(value), "iloc") else value
 
 
 class Forecast(NamedTuple):

@@ -21,6 +21,7 @@ from foreseal.read.cells import (
     tidy_names,
     without_blanks,
 )
+from foreseal.read.headers import split_zone
 from foreseal.read.names import matching_label, meaning
 from foreseal.read.outcomes import meanings
 from foreseal.read.roles import TIME_ROLES, Roles, says_percent
@@ -70,12 +71,15 @@ def compound(parts: list[pl.Series]) -> pl.Series:
 def read_facts(roles: Roles, labels: tuple[str, ...], given: Conventions) -> dict[str, pl.Series]:
     """The time, price and odds columns that the table has, by role."""
     dated = {role: header for role in TIME_ROLES if (header := roles.one(role))}
+    zones = {header: split_zone(header)[1] for header in dated.values()}
+    named = set(filter(None, zones.values()))
+    usual = named.pop() if len(named) == 1 and given.timezone == "UTC" else given.timezone
 
     def times(role: str, header: str) -> dict[str, pl.Series]:
         read = roles.table.times(
             header,
             order=given.date_order,
-            zone=given.timezone,
+            zone=zones[header] or usual,
             option="--date-order dmy or --date-order mdy",
             strict=role in TIME_COLUMNS or role in roles.stated,
             ends=role in _DEADLINES,

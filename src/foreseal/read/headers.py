@@ -26,7 +26,11 @@ _ZONES = {
     "BRT": "America/Sao_Paulo",
     "JST": "Asia/Tokyo",
 }
-_WITH_ZONE = re.compile(rf"(?i)(.*[^\W_])[ _(\[,]+({'|'.join(_ZONES)})(?: time)?[)\] ]*")
+_ZONE = "|".join(_ZONES)
+# In small letters and with no bracket, "est" is an estimate and "pt" a point.
+_WITH_ZONE = re.compile(
+    rf"(.*[^\W_])(?:[ _]*[(\[](?i:({_ZONE})(?: time)?)[)\]]|[ _,]+({_ZONE}|utc|gmt)) *"
+)
 
 
 class Heading(NamedTuple):
@@ -58,8 +62,8 @@ def split_zone(header: str) -> tuple[str, str | None]:
     """
     if len(header) > _LONGEST_NAME or not (found := _WITH_ZONE.fullmatch(header)):
         return header, None
-    zones = (zone for names, zone in _ZONES.items() if re.fullmatch(names, found[2], re.I))
-    return found[1], next(zones)
+    named = found[2] or found[3]
+    return found[1], next(z for names, z in _ZONES.items() if re.fullmatch(names, named, re.I))
 
 
 def find_heading(

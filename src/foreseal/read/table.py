@@ -106,11 +106,9 @@ class Table:
         return None
 
     def zoned(self, *names: str) -> list[str]:
-        """These names of a time, each with the headers that only add a zone to it."""
+        """These names of a time, and then the headers that only add a zone to one of them."""
         named = [(loose(bare), h) for h in self.headers if (bare := split_zone(h)[0]) != h]
-        return [
-            each for name in names for each in (name, *(h for n, h in named if n == loose(name)))
-        ]
+        return [*names, *(h for name in names for bare, h in named if bare == loose(name))]
 
     def need(self, *names: str, fix: str = "Rename a column, or add it.") -> str:
         """As `find`, but a table without the column is refused."""
@@ -150,15 +148,15 @@ class Table:
 
         `order` says how 03/04/2024 is written; `usual` does too, unless the column shows
         otherwise. With neither, an ambiguous column is refused, naming the caller's `option`.
-        Times with no offset are in `zone`, or in place of UTC in one that the header names.
+        Times with no offset are in the zone that the header names, or else in `zone`.
         A cell that is no time is refused, if `strict`.
         """
         option = option and f", or say which with {option}"
         read = partial(parse_times, order=order, usual=usual, zone=zone, strict=strict, ends=ends)
         times, named = self._convert(header, read, option), split_zone(header)[1]
-        if zone != "UTC" or named in (None, zone):
+        if named in (None, zone):
             return times
-        # A bare date stays at midnight in UTC, which is how it is known for a whole day.
+        # A bare date stays at the caller's midnight, by which it is known for a whole day.
         is_day = by_distinct(self.frame[header], is_day_only).fill_null(True)
         return times.zip_with(is_day, self._convert(header, partial(read, zone=named), option))
 

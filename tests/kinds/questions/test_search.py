@@ -294,7 +294,7 @@ def test_an_outcome_is_not_known_within_the_day_or_month_that_dates_it(resolved)
     assert [data.view(question).counts for question in asked] == [(0, 0), (0, 0), (0, 2)]
 
 
-@pytest.mark.parametrize("header", ["Updated (ET)", "Published ET", "available_at_est"])
+@pytest.mark.parametrize("header", ["Updated (ET)", "Published ET", "available_at_EST"])
 def test_a_zone_in_a_header_keeps_back_what_came_after_the_seal_there(header):
     assert not shown(date="2024-01-01", **{header: "2024-01-10 10:00"})
     assert shown(date="2024-01-01", **{header: "2024-01-10 06:00"})

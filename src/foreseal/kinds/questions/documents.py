@@ -173,7 +173,7 @@ def read_documents(
 def _documents(table: Table, entities: Entities, order: Order | None) -> Iterator[Document]:
     edits = _times_named(table, _UPDATED)
     fix = "Context needs the time at which each row became available."
-    names = table.zoned(*_RELEASED, *_times_named(table, _PUBLISHED), *_WHEN)
+    names = *table.zoned(*_RELEASED), *_times_named(table, _PUBLISHED), *table.zoned(*_WHEN)
     when = table.need(*names, *edits, fix=fix)
     subjects = table.find("question"), table.find("entity"), table.find(*TICKER)
     words = {table.find(name) for name in _WORDS}
@@ -202,7 +202,7 @@ def later_times(
 
     Once `available_at` is stated, only an edit can come after it.
     """
-    is_stated = table.find(*table.zoned(*_AVAILABLE))
+    is_stated = table.find(*table.zoned(*_AVAILABLE)) not in (None, *headers)
     for header in headers:
         name = " ".join(_WORD.findall(header)).lower()
         is_edit = bool(_OF_EDIT.search(name))
