@@ -216,7 +216,7 @@ def test_an_export_that_kept_a_probe_to_its_series_verifies_and_is_judged_anew(
     foreseal.run(edited := study({"m": model | {"max_tokens": 50}}))
     foreseal.export(edited, tmp_path / "now")
     with monkeypatch.context() as early:
-        early.setattr(exports, "replay", lambda *given, **_: replay(*given, shared_probes=False))
+        early.setattr(exports, "replay", lambda *given, **_: replay(*given, early=True))
         foreseal.export(edited, tmp_path / "early")
     for name, stated in {"now": "contaminated", "early": "better"}.items():
         found = foreseal.verify(tmp_path / name)

@@ -133,6 +133,11 @@ def test_registering_after_the_first_question_fails(tmp_path):
             [ASKED, ("forecast", {**ANSWER[1], "series": "retired"})], (5, 8), id="a stranger"
         ),
         pytest.param([ANSWER], (5, 7), id="a dropped question's answer"),
+        pytest.param(
+            [ASKED, ("outcome", {**OUTCOME[1], "void_seals": [ASKED[1]["asked_at"]]})],
+            (5, 8),
+            id="an hour set aside",
+        ),
         pytest.param([OUTCOME], (5, 7), id="a dropped question's outcome"),
         pytest.param([CONTEST.finish()], (5, 7), id="stopping early"),
         pytest.param(

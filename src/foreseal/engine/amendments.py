@@ -121,7 +121,8 @@ def enrolled(version: Version, all_series: Sequence[Series]) -> list[Series]:
     found: dict[str, Series] = {}
     for series in all_series:
         members = [found[member.name] for member in series.members]
-        found[series.name] = replace(series, identity=identities[series.name], members=members)
+        identity = identities.get(series.name, series.identity)
+        found[series.name] = replace(series, identity=identity, members=members)
     return list(found.values())
 
 

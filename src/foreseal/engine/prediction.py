@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from foreseal.engine.amendments import enrolled
 from foreseal.engine.answers import AnswerStore, answer_all
 from foreseal.engine.registration import register
 from foreseal.engine.series import Series, tuned_series
@@ -42,6 +43,8 @@ def predictions(
         store = AnswerStore(ledger, after)
     data = load_kind(study, live=bool(after))
     all_series = tuned_series(data)
+    if latest and after:
+        all_series = enrolled(latest, all_series)
     questions = [q for q in _open_questions(data, store) if q.id not in resolved]
     sealed = {
         (p.question.id, p.forecaster): p for p in _stored(store, all_series, questions) if after
@@ -86,4 +89,5 @@ def _stored(
     for question in questions:
         for series in all_series:
             if answer := store.latest(series, question):
-                yield Prediction(question, series.name, answer.forecast)
+                late = Forecast(None, problem="its answer came late")
+                yield Prediction(question, series.name, late if answer.is_late else answer.forecast)

@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +15,7 @@ from pydantic import ConfigDict, Field
 from foreseal.background import wait_for
 from foreseal.core.protocol import Profile
 from foreseal.core.types.base import ForecastType
+from foreseal.errors import InputError
 from foreseal.forecasters.fingerprint import Fingerprint
 from foreseal.forecasters.interface import (
     Context,
@@ -89,6 +90,12 @@ class PythonFunction(Forecaster[Any]):
     def prepare(self) -> None:
         """Loaded now, it is the code that was hashed, whatever happens to the file later."""
         _ = self._function
+        # A member whose own loading fails is tried again at each question, and stops no other.
+        with suppress(InputError):
+            self._prepare_own()
+
+    def _prepare_own(self) -> None:
+        _ = self._function
         with self._preparing:
             if isinstance(self._own, Forecaster) and not self._is_prepared:
                 with self._importable(), loading(f"{self._name}.prepare"):
@@ -104,7 +111,7 @@ class PythonFunction(Forecaster[Any]):
 
     def forecast(self, question: Question, view: View) -> Forecast:
         if not self._is_prepared:
-            self.prepare()
+            self._prepare_own()
         function, target = self._function, self.type_of(question)
         # A function may write to its question's fields, and no other may see that.
         fields = dict(question.fields)

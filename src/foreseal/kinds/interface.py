@@ -103,6 +103,10 @@ class Kind(ABC, Generic[S]):
     implied: Mapping[str, ForecasterSpec] = {}
     # Its keys that a live study may change at any time, such as an address.
     operational: ClassVar[frozenset[str]] = frozenset()
+    # Its `caption` is a question's own wording, which a live study seals.
+    has_words: ClassVar[bool] = False
+    # A question has one seal, so another in a live study means that it was moved.
+    asks_once: ClassVar[bool] = False
     _known_until: datetime | None = None
 
     def __init__(self, study: Study, settings: S, *, live: bool = False) -> None:

@@ -21,7 +21,7 @@ USAGE = {
 }
 
 
-def question_entry(question: Question, digest: str | None) -> Draft:
+def question_entry(question: Question, digest: str | None, text: str | None = None) -> Draft:
     """Put a question on the schedule. `digest` is its view's, or None for a missed live round."""
     return "question", {
         "question": question.id,
@@ -30,6 +30,7 @@ def question_entry(question: Question, digest: str | None) -> Draft:
         "data": digest,
         "fields": question.fields,
         **({"type": question.type.to_json()} if question.type else {}),
+        **({"text": text} if text else {}),
     }
 
 
@@ -71,7 +72,11 @@ def stored_forecast(body: Mapping[str, Any]) -> Forecast:
 
 
 def outcome_entry(
-    question_id: str, value: str | float, resolved_at: datetime, fields: Mapping[str, Any]
+    question_id: str,
+    value: str | float,
+    resolved_at: datetime,
+    fields: Mapping[str, Any],
+    void_seals: Sequence[datetime] = (),
 ) -> Draft:
     """A later entry for the same question corrects an earlier one."""
     return "outcome", {
@@ -79,6 +84,7 @@ def outcome_entry(
         "outcome": value,
         "resolved_at": resolved_at,
         "fields": fields,
+        **({"void_seals": void_seals} if void_seals else {}),
     }
 
 

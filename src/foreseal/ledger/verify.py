@@ -27,11 +27,12 @@ from foreseal.core.times import from_micros, to_micros
 from foreseal.ledger.chain import check_chain
 from foreseal.ledger.checks import FaultError, Result, blaming
 from foreseal.ledger.entries import Mode, Version, versions
-from foreseal.ledger.replay import batches
+from foreseal.ledger.replay import VOID_SEALS, batches
 from foreseal.ledger.stamps import Integers, Stamps, read_stamps
 from foreseal.ledger.store import Head, Ledger
 from foreseal.progress import progress
 from foreseal.read.headers import loose
+from foreseal.read.writing import as_times
 
 Mask = NDArray[np.bool_]
 
@@ -151,7 +152,15 @@ class Rounds:
         ids, event = np.unique(self._ids, return_inverse=True)
         resolved_at = np.full(len(ids), _NEVER)
         entry, scored = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
-        for batch in self._batches("outcome", "question", "outcome", "resolved_at"):
+        # For each round, the latest outcome entry that makes it void.
+        voided_by = np.full(len(self), -1)
+        for batch in self._batches("outcome", "question", "outcome", "resolved_at", VOID_SEALS):
+            seals = batch.drop_nulls(VOID_SEALS).explode(VOID_SEALS)
+            seals = seals.with_columns(asked_at=as_times(pl.col(VOID_SEALS)))
+            if self.version.interval:
+                self._note("schedule", seals["entry"].to_numpy(), "a round of a grid cannot move")
+            place = _places(seals, _ASKING, self._keys)
+            voided_by[place[place >= 0]] = seals["entry"].to_numpy()[place >= 0]
             place = _places(batch, _ID, ids)
             strays = batch["entry"].to_numpy()[place < 0]
             self._note("schedule", strays, "the outcome's question is not on the schedule")
@@ -160,7 +169,7 @@ class Rounds:
             scored[place] = (~batch["outcome"].is_in(self._unscored)).fill_null(False).to_numpy()
             resolved_at[place] = batch["resolved_at"].to_physical().fill_null(0).to_numpy()
             entry[place] = batch["entry"].to_numpy()
-        self.scored: Mask = scored[event]
+        self.scored: Mask = scored[event] & (voided_by != entry[event])
         self.open = int((entry == 0).sum())
         self._outcome_entry = np.where(self.scored, entry[event], _NEVER)
         early = self.scored & (resolved_at[event] < self._asked_at)

@@ -131,3 +131,143 @@ def test_daily_runs_from_cron_forecast_fixtures_and_then_ask_the_benchmark(tmp_p
     assert (rows.height, rows["missing"].any(), rows["late"].any()) == (4, False, False)
     assert not evaluation.protocol.interim
     assert foreseal.verify(study)
+
+
+def once(study, hour, **options):
+    return run_live(study, SimulatedClock(at(hour)), once=True, **options)
+
+
+def is_sound(study):
+    return bool(foreseal.verify(foreseal.export(study, study.with_name("out"))))
+
+
+@pytest.mark.parametrize(
+    ("listed", "played", "seal"),
+    [
+        (["20:00", "12:30"], "12:30", at(11, 30)),
+        (["15:00", "20:00"], "20:00", at(19)),
+        (["12:30", "20:00"], "12:30", at(11, 30)),
+        (["15:00"], "15:15", at(14)),
+        (["20:00"], "18:00", None),
+    ],
+)
+def test_one_round_of_a_moved_match_counts_if_it_was_sealed_in_time(tmp_path, listed, played, seal):
+    study = tmp_path / "study.toml"
+    study.write_text(f'kind="football"\ndata="m.csv"\n{PERIOD}seal="1h"\nforecasters.m="uniform"')
+
+    def fill(time, score=","):
+        header = "date,time,home,away,home_goals,away_goals"
+        rows = "2025-02-01,15:00,Elm,Ash,1,1", f"2025-03-01,{time},Ash,Elm,{score}"
+        save(tmp_path / "m.csv", [header, *rows])
+
+    for hour, time in enumerate(listed):
+        fill(time)
+        once(study, hour - 3)
+    fill(played, "2,1")
+    scored = once(study, 80, page=True).record.frame.filter(status="scored")
+    assert scored.select("asked_at", "missing").rows() == [(seal, False)] * bool(seal)
+    assert is_sound(study)
+
+
+@pytest.mark.parametrize("played", ["2025-03-01,15:00,Ash,Elm", "2025-03-02,15:00,Elm,Ash"])
+def test_a_match_that_was_brought_forward_or_switched_does_not_stay_open(tmp_path, played):
+    study, header = tmp_path / "study.toml", "date,time,home,away,home_goals,away_goals"
+    study.write_text(f'kind="football"\ndata="m.csv"\n{PERIOD}forecasters.m="uniform"')
+    save(tmp_path / "m.csv", [header, "2025-03-02,15:00,Ash,Elm,,"])
+    once(study, -1)
+    save(tmp_path / "m.csv", [header, f"{played},2,1"])
+    assert not once(study, 80).protocol.interim
+
+
+def test_only_the_askings_after_an_early_outcome_are_void(bank):
+    study, fill = bank
+    fill(question("twice", 5, 60), question("twice", 20, 60), question("once", 20, 60))
+    once(study, -1)
+    fill(*(question(*asked, 10, "yes") for asked in [("twice", 5), ("twice", 20), ("once", 20)]))
+    evaluation = once(study, 80)
+    rows = evaluation.record.frame.filter(forecaster="llm").sort("question")
+    assert rows.select("asked_at", "status").rows() == [(at(20), "void"), (at(5), "scored")]
+    assert (sum(evaluation.record.left_out.values()), evaluation.protocol.interim) == (2, False)
+    assert is_sound(study)
+
+
+def test_a_deleted_outcome_is_void_until_it_is_back(bank):
+    study, fill = bank
+    found = []
+    for hour, outcome in [(-1, ""), (11, "no"), (12, ""), (13, "yes")]:
+        fill(question("a", 5, 10, outcome))
+        found += once(study, hour).record.frame["status"].unique().to_list()
+    assert found == ["open", "scored", "void", "scored"]
+
+
+def test_the_page_keeps_the_words_that_were_sealed(bank):
+    study, fill = bank
+    fill(question("rain", 5, 10))
+    once(study, -1)
+    fill(question("rain", 5, 10, "yes").replace("Will rain", "Will no rain"))
+    once(study, 80, page=True)
+    page = (study.with_name("study-page") / "index.html").read_text("utf-8")
+    assert page.index("Will rain happen?") < page.index("Now worded: Will no rain happen?")
+
+
+@pytest.mark.parametrize(
+    ("options", "outcome", "status"),
+    [("blue|green|red", "red", "scored"), ("red|green|blue|pink", "pink", "void")],
+)
+def test_a_question_keeps_the_options_that_were_sealed(tmp_path, options, outcome, status):
+    def red(question, view):
+        return {label: 0.8 if label == "red" else 0.1 for label in question.type.labels}
+
+    def study(options, outcome=""):
+        header = "question,text,asked_at,resolved_at,outcome,type,options"
+        row = f"{question('a', 5, 10, outcome)},multiple_choice,{options}"
+        save(tmp_path / "q.csv", [header, row])
+        forecasters = {"m": red, "after": {"function": red, "benchmark": True}}
+        return foreseal.Study(tmp_path / "study.toml", forecasters=forecasters)
+
+    (tmp_path / "study.toml").write_text(f'kind = "questions"\ndata = "q.csv"\n{PERIOD}')
+    once(study("red|green|blue"), -1)
+    rows = once(study(options, outcome), 80).record.frame.filter(missing=False)
+    assert rows.select("p_red", "status").unique().rows() == [(0.8, status)]
+
+
+def test_predict_shows_the_sealed_answer_of_one_that_joined(bank):
+    study, fill = bank
+    fill(question("a", 5, 60), question("b", 30, 60))
+    once(study, -1)
+    joining = study.read_text().splitlines()[-1].replace("llm", "new").replace('"m"', '"n"')
+    study.write_text(f"{study.read_text()}\n{joining}")
+    once(study, 20)
+    assert foreseal.predict(study).filter(forecaster="new")["question", "p"].rows() == [("b", 0.8)]
+
+
+def test_a_fault_in_a_users_code_costs_only_its_own_round(tmp_path):
+    down = tmp_path / "down"
+
+    class Rain(foreseal.Kind):
+        def questions(self, first, stop):
+            return [foreseal.Question(f"h{hour}", at(hour), at(hour)) for hour in (5, 10, 15)]
+
+        def view(self, question):
+            return foreseal.View(share=1 / (question.asked_at.hour - 10))
+
+        def outcome(self, question):
+            return None
+
+    class Remote(foreseal.Forecaster):
+        def prepare(self):
+            if down.exists():
+                raise ConnectionError
+
+        def forecast(self, question, view):
+            return 0.7
+
+    (tmp_path / "study.toml").write_text(PERIOD)
+    forecasters = {"remote": Remote, "half": "uniform"}
+    study = foreseal.Study(tmp_path / "study.toml", kind=Rain, forecasters=forecasters)
+    run_live(study, SimulatedClock(at(-1)), until=at(6))
+    down.touch()
+    run_live(study, SimulatedClock(at(7)), until=at(16))
+    rows = foreseal.report(study).record.frame.filter(missing=False)
+    answered = {("remote", "h5"), ("half", "h5"), ("half", "h15")}
+    assert set(rows.select("forecaster", "question").rows()) == answered

@@ -1,6 +1,7 @@
 """The live loop. It never blocks: it stores what has arrived, starts what is due, and waits."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -201,6 +202,10 @@ class Contest:
         self._listed = data
         offered = {key_of(question): question for question in self._questions(now)}
         kept = {key: question for key, (question, _) in state.listed.items()}
+        for key in kept.keys() & offered.keys():
+            # Answers are stored by place, so they stay with the options that were sealed.
+            if state.is_sealed(kept[key]) and kept[key].type != offered[key].type:
+                del offered[key]
         rounds = {}
         for key, question in (kept | offered).items():
             times = self._timetable.times(question)
@@ -238,12 +243,19 @@ class Contest:
         log.warning("Missed %d round(s), from %s. They count as missing.%s", count, first, advice)
 
     def _resolve(self, rounds: Sequence[Round], now: datetime) -> None:
-        # A question that is asked again is still one event, which its first round resolves.
-        for round_ in reversed({r.question.id: r for r in reversed(rounds)}.values()):
-            round_.resolve(now)
+        askings = defaultdict(list)
+        for round_ in rounds:
+            askings[round_.question.id].append(round_)
+        # A question that is asked again is still one event, which its first listed round resolves.
+        for own in askings.values():
+            own.sort(key=lambda each: each.question.asked_at)
+            first = min(own, key=lambda each: each.is_withdrawn)
+            with self._state.despite_faults(first.question):
+                first.resolve(now, own)
         for round_ in rounds:
             if round_.has_outcome and not round_.is_withdrawn:
-                round_.measure(now)
+                with self._state.despite_faults(round_.question):
+                    round_.measure(now)
 
     def _finish(self, rounds: Sequence[Round], now: datetime) -> bool:
         """The fixed-sample verdict may be given once, so it waits for the last outcome."""

@@ -1,7 +1,8 @@
 """One round of a live study, from the first asking to its outcome."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,7 +20,9 @@ from foreseal.engine.dispatch import (
 )
 from foreseal.engine.live.timetable import AnswerWindow, DataRefresher, RoundTimes
 from foreseal.engine.series import Series, distinct
+from foreseal.errors import InputError
 from foreseal.forecasters.interface import Question, View
+from foreseal.forecasters.user_code import described
 from foreseal.hashing import as_json
 from foreseal.kinds.interface import Feed, Kind, Outcome
 from foreseal.ledger.entries import Version, outcome_entry, question_entry, stored_question
@@ -75,18 +78,32 @@ class LiveState:
     def list_question(self, question: Question, digest: str | None) -> None:
         """Put a round on the schedule. An entry with a digest takes the place of one without."""
         if not self.is_sealed(question) and (digest or key_of(question) not in self.listed):
-            self.drafts.append(question_entry(question, digest))
+            data = self.refresher.data
+            # A bank's words can be edited, and an id alone would not show what was asked.
+            words = data.caption(question, {})[0] if digest and data.has_words else None
+            self.drafts.append(question_entry(question, digest, words))
             self.listed[key_of(question)] = question, bool(digest)
 
-    def add_outcome(self, question: Question, outcome: Outcome) -> bool:
+    def add_outcome(self, question: Question, outcome: Outcome, void: Sequence[datetime]) -> bool:
         """Record an outcome or its correction, and say whether it was news."""
-        draft = outcome_entry(question.id, *outcome)
+        draft = outcome_entry(question.id, *outcome, void)
         if self.outcomes.get(question.id) == (body := as_json(draft[1])):
             return False
         self.drafts.append(draft)
         self.outcomes[question.id] = body
         self._advance(outcome.resolved_at)
         return True
+
+    @contextmanager
+    def despite_faults(self, question: Question) -> Iterator[None]:
+        """One bad row in the data of a user's kind must not stop the other rounds."""
+        try:
+            yield
+        except Exception as error:
+            if self.refresher.data.is_built_in:
+                raise
+            cause = error if isinstance(error, InputError) else described(error)
+            self.refresher.faults["data"] = f"{question.id}: {cause}"
 
     def flush(self) -> None:
         if self.drafts:
@@ -138,7 +155,7 @@ class Round:
         self.answers = state.answers.rounds[key_of(question)]
         # Every forecaster has answered or run out of time.
         self.is_closed = False
-        # The data no longer lists it, so nobody can be asked, but it may still be resolved.
+        # The data no longer lists it as it was sealed, so nobody is asked. It may be resolved.
         self.is_withdrawn = False
         # It was not over when this process came to it.
         self.was_played = False
@@ -163,8 +180,9 @@ class Round:
         if now < times.closes_at:
             refresher = self._state.refresher
             is_off = self.is_withdrawn or refresher.clock_fault
-            if not (is_off or refresher.data.resolution(self.question)):
-                self._ask(now)
+            with self._state.despite_faults(self.question):
+                if not (is_off or refresher.data.resolution(self.question)):
+                    self._ask(now)
             for council in (series for series in self.players if series.is_council):
                 self._convene(council, now)
         is_sealed = self._state.is_sealed(self.question) or now >= times.built_in.due_at
@@ -172,21 +190,44 @@ class Round:
         moments = (*times.members, *times.built_in, *times.own_code, times.last_call)
         return min((m for m in moments if m > now and not self.is_closed), default=NEVER)
 
-    def resolve(self, now: datetime) -> None:
-        """Record the outcome or its correction, if there is one."""
-        data = self._state.refresher.data
-        if now < self.question.opens_at or data is self._checked:
+    def resolve(self, now: datetime, askings: Sequence["Round"]) -> None:
+        """Record the outcome or its correction, if there is one, for all of a question's rounds."""
+        question, state, data = self.question, self._state, self._state.refresher.data
+        if now < question.opens_at or data is self._checked:
             return
         self._checked = data
         verb = "corrected" if self.has_outcome else "resolved"
-        outcome = data.resolution(self.question)
-        if outcome and outcome.resolved_at < self.question.asked_at:
-            outcome = outcome._replace(value="void")
-        if outcome and isinstance(data, Feed) and not self._state.is_sealed(self.question):
+        if (outcome := self._outcome(data)) is None:
+            return
+        counted = [each for each in askings if each.question.asked_at <= outcome.resolved_at]
+        if data.asks_once and len(askings) > 1 and not self.is_withdrawn:
+            # Of a moved question's rounds, the last that was really asked in time stands.
+            in_time = (each for each in counted if each.question.asked_at <= question.opens_at)
+            counted = [each for each in in_time if state.is_sealed(each.question)][-1:]
+        void = [each.question.asked_at for each in askings if counted and each not in counted]
+        outcome = outcome if counted else outcome._replace(value="void")
+        if isinstance(data, Feed) and not state.is_sealed(question):
             # A missed round may have been listed before the data up to its seal had come.
-            outcome = outcome._replace(fields={**self.question.fields, **outcome.fields})
-        if outcome and self._state.add_outcome(self.question, outcome):
-            log.info("%s %s: %s", self.question.id, verb, outcome.value)
+            outcome = outcome._replace(fields={**question.fields, **outcome.fields})
+        if state.add_outcome(question, outcome, void):
+            log.info("%s %s: %s", question.id, verb, outcome.value)
+
+    def _outcome(self, data: Kind[Any]) -> Outcome | None:
+        """It is void where it does not fit the question as sealed, or has been taken back."""
+        question, stored = self.question, self._state.outcomes.get(self.question.id)
+        if outcome := data.resolution(question):
+            labels = (question.type or data.target).labels
+            is_amount = not (labels or isinstance(outcome.value, str))
+            if is_amount or outcome.value in (*labels, "push", "void"):
+                return outcome
+            cause, at = f"{outcome.value!r} is none of its sealed options", outcome.resolved_at
+        elif stored and not (self.is_withdrawn or isinstance(data, Feed)):
+            cause, at = "its outcome is gone", datetime.fromisoformat(stored["resolved_at"])
+        else:
+            return None
+        if not stored or stored["outcome"] != "void":
+            log.warning("%s counts as void until that is corrected: %s.", question.id, cause)
+        return Outcome("void", at)
 
     def measure(self, now: datetime) -> None:
         """A benchmark uses what was not known at the seal, so it is asked after the outcome."""

@@ -37,6 +37,7 @@ log = logging.getLogger("foreseal")
 
 class FootballKind(Kind[FootballSettings]):
     settings_type = FootballSettings
+    asks_once = True
     target = RESULT.type
     models: ClassVar[Mapping[str, Any]] = {**GOAL_MODELS, "odds": Odds, "with-odds": WithOdds}
 

@@ -1,7 +1,7 @@
 """Matches as questions, with their views and outcomes. Only what is asked for is worked out."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from foreseal.kinds.interface import Outcome
 from foreseal.read.cells import shared_cells
 
 _FIELDS = ("competition", "season", "home", "away")
+_BROUGHT_FORWARD = timedelta(days=3)
 
 
 class _Listed(NamedTuple):
@@ -180,9 +181,10 @@ class FixtureList:
         return fixture, question.asked_at, history
 
     def _replayed(self, question: Question) -> Outcome | None:
-        """A fixture that was asked about and then played on another day is void."""
-        same = {field: question.fields[field] for field in _FIELDS}
-        later = self._matches.filter(
-            pl.col("kickoff") > question.asked_at, state="finished", **same
-        )
+        """A fixture that was asked about and then played on another day, or ground, is void."""
+        competition, season, *sides = (question.fields[field] for field in _FIELDS)
+        is_pair = pl.col("home").is_in(sides) & pl.col("away").is_in(sides)
+        since = pl.col("kickoff") > question.asked_at - _BROUGHT_FORWARD
+        same = {"state": "finished", "competition": competition, "season": season}
+        later = self._matches.filter(is_pair, since, **same)
         return Outcome("void", later["available_at"][0], {}) if later.height else None

@@ -95,6 +95,8 @@ class Bank(NamedTuple):
     left_out: Counter[str]
     # Those of the wanted columns of forecasts that it has.
     quoted: set[str]
+    # When each question was resolved that has a row from after then.
+    overtaken: dict[str, datetime]
 
 
 def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str]) -> Bank:
@@ -102,6 +104,7 @@ def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str])
     items: dict[tuple[str, datetime], BankRow] = {}
     # For each question, an asking that has its outcome if any has.
     fullest: dict[str, BankRow] = {}
+    overtaken: dict[str, datetime] = {}
     tables = list(_tables(study.tables(expect=_EXPECTED)))
     for table in tables:
         for index, item in enumerate(_items(table, settings, quoted)):
@@ -112,12 +115,13 @@ def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str])
                 fullest[item.id] = other if other.outcome else item
             if item.outcome and item.resolved_at and item.resolved_at < item.asked_at:
                 left_out["resolved before it was asked"] += 1
+                overtaken[item.id] = item.resolved_at
                 continue
             if twin:
                 left_out["listed twice"] += 1
             items[key] = twin if twin and twin.outcome else item
     found = {name for name in quoted if any(table.find(name) for table in tables)}
-    return Bank(sorted(items.values(), key=attrgetter("asked_at")), left_out, found)
+    return Bank(sorted(items.values(), key=attrgetter("asked_at")), left_out, found, overtaken)
 
 
 def _conflict(item: BankRow, other: BankRow, twin: BankRow | None) -> str | None:

@@ -75,6 +75,7 @@ class QuestionsKind(Kind[QuestionSettings]):
     settings_type = QuestionSettings
     models: ClassVar[Mapping[str, Any]] = {"column": BankColumn}
     target = Binary()
+    has_words = True
     # The column whose cells are the views, for a forecaster that is one.
     _column: str | None = None
 
@@ -86,7 +87,9 @@ class QuestionsKind(Kind[QuestionSettings]):
         columns = {c for spec in plan.forecasters.values() for c in _columns_of(spec)}
         built_in = (None, *plan.forecasters, *self.target.baselines, LAST_PRICE)
         baseline = set() if plan.baseline in built_in else {str(plan.baseline)}
-        items, self.left_out, quoted = read_bank(study, settings, columns | baseline)
+        items, self.left_out, quoted, self._overtaken = read_bank(
+            study, settings, columns | baseline
+        )
         for absent in sorted(columns - quoted):
             raise InputError(f"{study}: the bank has no column `{absent}`. Correct `column`.")
         self.implied = {n: ForecasterSpec.model_validate({"column": n}) for n in baseline & quoted}
@@ -154,7 +157,9 @@ class QuestionsKind(Kind[QuestionSettings]):
         own = self.items.get((question.id, question.asked_at))
         item = own if own and own.outcome else self.resolved.get(question.id)
         if not (item and item.outcome and item.resolved_at):
-            return None
+            # A live study may have asked it before that came to light.
+            known_at = None if own else self._overtaken.get(question.id)
+            return Outcome("void", known_at) if known_at else None
         is_number = item.type and not item.type.labels and item.outcome not in _UNSCORED
         value = float(item.outcome) if is_number else item.outcome
         return Outcome(value, item.resolved_at, item.later)

@@ -16,6 +16,7 @@ from foreseal.evaluation.scoring import ScoreTable
 from foreseal.forecasters.interface import Question
 from foreseal.kinds.interface import Kind
 from foreseal.ledger.entries import Version, stored_question
+from foreseal.ledger.replay import VOID_SEALS
 from foreseal.ledger.stamps import Stamps
 from foreseal.ledger.store import Ledger
 from foreseal.ledger.verify import Rounds
@@ -66,9 +67,11 @@ def shown_rounds(
     outcomes = {body["question"]: body for _, body in ledger.entries("outcome", recent.seq)}
     forecasts = dict(ledger.entries("forecast", recent.seq))
     listed: dict[tuple[str, datetime], tuple[int, Question]] = {}
+    sealed_words = {}
     for seq, body in ledger.entries("question", recent.seq):
         key = (question := stored_question(body)).id, question.asked_at
         listed[key] = listed.get(key, (seq,))[0], question
+        sealed_words[key] = body.get("text")
     rows = defaultdict(list)
     for row in _scored_rows(record, score).iter_rows(named=True):
         rows[row["question"], row["asked_at"]].append(row)
@@ -79,10 +82,14 @@ def shown_rounds(
         (entry, question), resolved = listed[key], outcomes.get(key[0], {})
         heading, facts = data.caption(question, resolved.get("fields", {}))
         own, target = rows[key], question.type or recent.target
+        if (words := sealed_words[key]) not in (None, heading):
+            heading, facts = words, facts if heading == question.id else f"Now worded: {heading}"
         # A benchmark is asked only after the outcome.
         due = (row for row in own if resolved or row["forecaster"] not in benchmarks)
         answers = [_answer(row, forecasts.get(row["entry"]), target) for row in due]
         outcome = _value(resolved["outcome"]) if resolved else None
+        if key[1] in map(datetime.fromisoformat, resolved.get(VOID_SEALS, ())):
+            outcome = "void"
         is_scored = any(row["status"] == "scored" for row in own)
         is_missed = not any(row["made_at"] for row in own)
         state = is_scored, is_missed, is_proven, stamped_at
