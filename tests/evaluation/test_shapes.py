@@ -435,3 +435,76 @@ def test_nobody_is_worse_than_a_baseline_that_may_remember():
         return against(rows, rows.with_columns(p=np.where(is_right == yes, 0.7, 0.3)))
 
     assert verdicts(world, baseline="rival", cutoffs={"rival": "2024-06-01"})["worse"] <= 2
+
+
+def adds(world):
+    found = (
+        foreseal.evaluate(world(np.random.default_rng(n)), baseline="rival") for n in range(RUNS)
+    )
+    return sum(each.findings.forecasters["m"].adds.verdict == "better" for each in found)
+
+
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize(("slope", "news"), [(0, 0), (0.7, 0), (0.7, 0.5)])
+def test_shrinking_a_line_that_overreacts_adds_nothing_to_it_but_news_does(slope, news, last):
+    def world(rng, n=300):
+        line, surprise = rng.normal(0, 8, (2, n))
+        outcome = 45 + 0.7 * line + surprise
+        rows = daily(n, outcome=outcome, **({"last": np.roll(outcome, 1)} if last else {}))
+        own = 45 + slope * line + news * surprise + rng.normal(0, 2, n)
+        return against(rows.with_columns(value=own), rows.with_columns(value=45 + line))
+
+    assert adds(world) == pytest.approx(RUNS * bool(news), abs=1)
+
+
+def test_rescaling_the_baselines_log_odds_adds_nothing():
+    def world(rng, n=3000):
+        z = rng.normal(0, 3, n)
+        rows = daily(n, p=expit(0.4 * z), outcome=rng.random(n) < expit(0.4 * z))
+        return against(rows, rows.with_columns(p=expit(z)))
+
+    assert adds(world) <= 1
+
+
+def test_a_lead_that_comes_of_answering_later_drives_nobody_out_of_the_confidence_set():
+    rng, n = np.random.default_rng(0), 300
+    news = rng.normal(size=(3, n)).cumsum(axis=0)
+    rows = daily(n, 30, outcome=news[2] > 0)
+    late, early = (
+        rows.with_columns(p=ndtr(news[step] / np.sqrt(2 - step)), made_at=days(np.arange(n) + day))
+        for step, day in [(1, 25), (0, 2)]
+    )
+    found = foreseal.evaluate(against(late, early), baseline="rival").to_dict()
+    assert found["forecasters"]["m"]["reasons"] == ["answered_later"]
+    assert set(found["confidence_set"]) == {"m", "rival"}
+
+
+def test_holding_losers_longer_is_no_fall_in_skill():
+    def falls(rng, n=300):
+        wins, entry = rng.random(n) < 0.7, np.sort(rng.integers(0, 700, n))
+        held = np.where(wins, rng.integers(1, 5, n), rng.integers(10, 60, n))
+        times = {"entry": days(entry), "exit": days(entry + held), "ticker": np.arange(n) % 50}
+        prices = {"entry_price": 100.0, "exit_price": np.where(wins, 105.0, 95.0)}
+        trades = pl.DataFrame({**times, **prices, "side": "long", "notional": 1000.0})
+        return "after_the_fall" in str(foreseal.trade(trades, 0, 0, 0).to_dict())
+
+    assert sum(falls(np.random.default_rng(n)) for n in range(60)) <= 2
+
+
+def test_numeric_questions_may_differ_in_form():
+    quantiles = daily(4, outcome=1.0, **{"q_0.25": 0.5, "q_0.75": 2.0})
+    curves = daily(8, outcome=1.0, cdf_0=0.1, cdf_2=0.8).tail(4)
+    skipping = against(curves, curves.head(1).with_columns(pl.when(False).then(pl.col("^cdf.*$"))))
+    both = pl.concat([quantiles, skipping], how="diagonal").with_columns(type=pl.lit("numeric"))
+    assert foreseal.evaluate(both).record.frame["missing"].to_list() == [False] * 8 + [True]
+
+
+def bets(yes, no, n=40):
+    odds = {"odds_yes": np.resize(yes, n), "odds_no": np.resize(no, n)}
+    return foreseal.odds(daily(n, p=0.6, outcome=np.arange(n) % 3 > 0, **odds), commission=0)
+
+
+def test_american_odds_pay_what_their_decimal_form_does_and_percent_is_refused():
+    assert str(bets(["-125", "+150"], ["+105", "-200"])) == str(bets([1.8, 2.5], [2.05, 1.5]))
+    with pytest.raises(foreseal.InputError, match="neither decimal nor American"):
+        bets([55, 40], [49, 64])

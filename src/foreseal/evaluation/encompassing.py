@@ -20,18 +20,22 @@ def encompassing(shared: ScoreSeries, groups: Indices) -> tuple[Comparison, floa
     """Test the weight λ of the forecast f in the regression y = g(b) + λ f.
 
     g is a cubic in the baseline b, with a level for each of `groups`, so that recalibrating the
-    baseline earns nothing. With f and y less their fits on g, λ is Σ f y / Σ f², and the test is of
-    the mean of f y. Fair and Shiller (1990), Comparing information in forecasts from econometric
-    models; Harvey, Leybourne and Newbold (1998), Tests for forecast encompassing.
+    baseline earns nothing. It also holds a probability with its log odds halved and doubled, and
+    for amounts the level from which they move. With f and y less their fits on g, λ is
+    Σ f y / Σ f², and the test is of the mean of f y. Fair and Shiller (1990), Comparing information
+    in forecasts from econometric models; Harvey, Leybourne and Newbold (1998), Tests for forecast
+    encompassing.
 
     Returns the test, of minus that mean, and the mean of f². None where there is nothing to test.
     """
     table, panel = shared.table, shared.panel
     if not len(shared) or (columns := _on_one_scale(table.record.type, shared)) is None:
         return None
-    own, theirs, outcome = columns
+    own, theirs, outcome, *controls = columns
     on_questions = is_tested_on_questions(shared, shared.baseline)
-    stacked = np.vstack([own, outcome, theirs, theirs * theirs, theirs * theirs * theirs])
+    stacked = np.vstack(
+        [own, outcome, theirs, theirs * theirs, theirs * theirs * theirs, *controls]
+    )
     rows = _less_group_means(stacked, groups)
     if on_questions:
         rows -= panel.rounds.unit_means(rows.T).T
@@ -61,18 +65,26 @@ def encompassing(shared: ScoreSeries, groups: Indices) -> tuple[Comparison, floa
 
 
 def _on_one_scale(own: ForecastType, shared: ScoreSeries) -> tuple[Floats, ...] | None:
-    """The forecasts, the baseline's and the outcomes, each with a row for each column."""
+    """The forecasts, the baseline's, the outcomes and further controls, with a row a column."""
     forecasts = shared["forecast"], shared.baseline["forecast"]
     if own.labels:
         happened = np.arange(len(own.labels))[-len(own.columns) :, None] == shared.outcome
-        return *(np.atleast_2d(each.T) for each in forecasts), happened.astype(np.float64)
+        mine, theirs = (np.atleast_2d(each.T) for each in forecasts)
+        rest = (1 - theirs).clip(min=0)
+        pairs = (np.sqrt(theirs), np.sqrt(rest)), (theirs * theirs, rest * rest)
+        return mine, theirs, happened.astype(np.float64), *(a / (a + b) for a, b in pairs)
     if not isinstance(own, Point):
         return None
     amounts = np.array([*map(own.median, forecasts), shared.outcome])
     last = shared.table.schedule.last[shared.slots]
     start = last if np.isfinite(last).all() else amounts[1]
-    moves = (amounts - start) / (start if (start > 0).all() else 1)
-    return tuple(moves[:, None] / (np.abs(moves).max() or 1)) if np.isfinite(moves).all() else None
+    is_ratio = (start > 0).all()
+    moves = (amounts - start) / (start if is_ratio else 1)
+    if not np.isfinite(moves).all():
+        return None
+    level = 1 / start if is_ratio else start
+    level = (level - level.mean())[None] / (np.ptp(level) or 1)
+    return *(moves[:, None] / (np.abs(moves).max() or 1)), level, level * level
 
 
 def _less_group_means(rows: Floats, groups: Indices) -> Floats:

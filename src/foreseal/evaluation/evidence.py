@@ -212,6 +212,9 @@ def allow_for_trials(
     p = np.array([test.p for test in tests.values()])
     is_anytime = any(test.interim for test in tests.values())
     adjusted = many.holm(p, trials) if is_anytime else many.step_down(p, draws, trials)
+    # Nor does a lead that comes of answering later, though that forecaster stays in the set.
+    later = {name: each.retests.get("answered_later") for name, each in tried.items()}
+    rankable -= {name for name, test in later.items() if test and _loses_lead(tried[name], test)}
     contenders = {name: test for name, test in tests.items() if name in rankable}
     if not table.is_standing and all(
         test.estimate.n == len(table.baseline_series) for test in contenders.values()
@@ -220,6 +223,11 @@ def allow_for_trials(
     else:
         beaten = _beaten_head_to_head(table, {name: tried[name] for name in contenders})
     return Multiplicity(trials, dict(zip(tests, adjusted.tolist(), strict=True)), standing - beaten)
+
+
+def _loses_lead(found: Evidence, retest: Comparison) -> bool:
+    had_lead = found.main and found.main.estimate.mean < 0 and found.main.p < METHOD.level
+    return bool(had_lead and not (retest.estimate.mean < 0 and retest.p < METHOD.level))
 
 
 def _beaten(tests: Mapping[str, Comparison], baseline: str, draws: many.Draws) -> set[str]:
@@ -237,6 +245,8 @@ def _beaten_head_to_head(table: ScoreTable, contenders: Mapping[str, Evidence]) 
     Each meets the baseline and the few that lead it most surely. The best meets every other at
     most once, so Bonferroni's rule keeps it in the set.
     """
+    if not contenders:
+        return set()
     series = {name: each.clean(table.series(name)) for name, each in contenders.items()}
     series[table.baseline] = table.baseline_series
     tests = {name: each.main.estimate for name, each in contenders.items() if each.main}
@@ -325,8 +335,12 @@ def _performance(series: ScoreSeries, guide: ScoreSeries | None) -> Performance:
 
 def _gains(series: ScoreSeries) -> Performance:
     """A row for each period, since the moves of a portfolio's holdings cancel within one."""
-    ends = distinct(series.resolved_at).astype(np.int64)
-    period = places_among(ends, series.resolved_at)
+    settled, held = series.resolved_at, series.resolved_at - series.asked_at
+    if len(held) and held.mean() > 2 * np.median(held):
+        # Where losers are held longer, a record in order of exit would open with its winners.
+        settled = series.asked_at + int(held.mean())
+    ends = distinct(settled).astype(np.int64)
+    period = places_among(ends, settled)
     asked = ends.copy()
     np.minimum.at(asked, period, series.asked_at)
     loss = np.bincount(period, series.loss).astype(np.float64)

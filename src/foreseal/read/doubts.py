@@ -107,10 +107,10 @@ def refuse_mixed_forms(roles: Roles, form: Form, others: Sequence[Form]) -> None
     table, who = roles.table, roles.one("forecaster")
     for other in others:
         if who and other.is_standard and bool(other.labels) == bool(form.labels):
-            rows = pl.DataFrame({"who": table.text(who), "read": _is_filled(table, form)})
+            rows = pl.DataFrame({"who": table.text(who), "read": is_filled(table, form)})
             unread = rows.select(~pl.col("read").any().over("who")).to_series()
             table.refuse(
-                unread & _is_filled(table, other),
+                unread & is_filled(table, other),
                 other.headers[0],
                 f"is a forecast in another form than {form.headers[0]!r}, which its forecaster "
                 "leaves empty. Give all forecasts in one form, or evaluate each form apart.",
@@ -146,7 +146,7 @@ def refuse_other_answers(roles: Roles, form: Form) -> None:
             table.refuse(answers.is_null() & table.text(header).is_not_null(), header, problem)
 
 
-def _is_filled(table: Table, form: Form) -> pl.Series:
+def is_filled(table: Table, form: Form) -> pl.Series:
     numbers = [table.numbers(header, strict=False) for header in form.headers]
     return pl.DataFrame(numbers).max_horizontal().is_not_null()
 

@@ -131,3 +131,8 @@ def test_last_rounds_that_openfootball_dates_a_year_early_come_last(tmp_path):
             "2020-07-26",
         )
         assert ("moved on a year: 2." in " ".join(data.audit().lines)) == (name == "slipped")
+
+
+def test_american_odds_are_read_as_their_decimal_form():
+    view = last_view(OWN.with_columns(odds_H=-125, odds_D=250, odds_A=300))
+    assert view.odds("odds_H", "odds_D", "odds_A") == (1.8, 3.5, 4)

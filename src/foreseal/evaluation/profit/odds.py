@@ -11,6 +11,7 @@ from foreseal.errors import InputError
 from foreseal.evaluation.findings import Finding, Findings
 from foreseal.evaluation.profit.claims import ProfitClaim, hurdle_for, is_registered, rows_of_each
 from foreseal.evaluation.profit.results import OddsStudy, Stakes
+from foreseal.read.odds import decimal_odds
 from foreseal.stats.mean import Estimate, estimate_mean
 from foreseal.stats.panel import Panel
 from foreseal.stats.profit import Hurdle, Range
@@ -18,6 +19,7 @@ from foreseal.study.model import OddsRules
 from foreseal.study.settings import checked
 
 _ROUNDING = 1e-12
+_LEAST_BOOK = 0.5
 _LISTED = ("question", "asked_at", "selection", "p", "odds", "edge", "result", "profit")
 
 
@@ -35,6 +37,7 @@ def _selections(record: Record, rules: OddsRules) -> pl.DataFrame:
     """Every row, with the outcome that expects most: null where none expects enough."""
     if not record.type.labels:
         raise InputError("An odds study needs probabilities, and these are forecasts of a price.")
+    record = replace(record, frame=record.frame.with_columns(_prices(record)))
     offers = [_offer(record, rules, place) for place in range(len(record.type.labels))]
     best = pl.max_horizontal(offer["edge"] for offer in offers)
     is_selected = (best > rules.min_edge + _ROUNDING) & ~(pl.col("missing") | pl.col("late"))
@@ -51,6 +54,21 @@ def _selections(record: Record, rules: OddsRules) -> pl.DataFrame:
         result=pl.coalesce(settled, pl.col("status").cast(pl.String)),
         profit=pl.when("won").then("prize").when(~pl.col("won")).then(-1.0),
     )
+
+
+def _prices(record: Record) -> pl.DataFrame:
+    """The record's odds in decimal form. No bookmaker's imply much less than certainty in all."""
+    offered, closing = ([f"{kind}_{x}" for x in record.type.labels] for kind in ("odds", "closing"))
+    given = pl.selectors.by_name(*offered, *closing, require_all=False)
+    prices = decimal_odds(record.frame.select(given.cast(pl.Float64, strict=False)))
+    if set(offered) <= set(prices.columns):
+        books = pl.sum_horizontal(1 / pl.col(offered), ignore_nulls=False)
+        if 0 < (prices.select(books.median()).item() or 0) < _LEAST_BOOK:
+            raise InputError(
+                f"The columns {', '.join(offered)} hold neither decimal nor American odds: bets "
+                "on all outcomes would double the stake. For a price in percent, write 100 / price."
+            )
+    return prices
 
 
 def _offer(record: Record, rules: OddsRules, place: int) -> dict[str, pl.Expr]:
@@ -74,7 +92,7 @@ def _odds(record: Record, column: str) -> pl.Expr:
     """Null where there is no such price. Decimal odds are above 1."""
     if column not in record.frame:
         return pl.lit(None, pl.Float64)
-    odds = pl.col(column).cast(pl.Float64, strict=False)
+    odds = pl.col(column)
     return pl.when(odds.is_finite() & (odds > 1)).then(odds)
 
 

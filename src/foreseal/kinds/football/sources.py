@@ -33,6 +33,7 @@ from foreseal.kinds.football.places import Zones
 from foreseal.kinds.football.settings import FootballSettings
 from foreseal.progress import progress
 from foreseal.read.headers import loose
+from foreseal.read.odds import decimal_odds
 from foreseal.read.table import Source, Table
 from foreseal.study import Study
 from foreseal.study.settings import suggestion
@@ -143,7 +144,7 @@ class MatchReader:
             keys = prices.known_keys(self.settings.markets) | set(map(prices.key_of, self.named))
             headers = {prices.key_of(header): header for header in reversed(table.headers)}
             found = {prices.PREFIX + key: headers[key] for key in keys & set(headers)}
-            odds = pl.DataFrame(numbers_of(table, found))
+            odds = decimal_odds(pl.DataFrame(numbers_of(table, found)))
             frame = frame.hstack(odds.select(pl.when(is_priced).then(pl.all())) if found else [])
         if table.notes:
             frame = _stacked(frame, pl.DataFrame({"aside": [True] * table.notes, "source": name}))
