@@ -18,11 +18,11 @@ from foreseal.engine.executors import chosen_executor
 from foreseal.engine.series import own_score_of, tuned_series
 from foreseal.errors import InputError
 from foreseal.kinds.interface import find_kind, load_kind
-from foreseal.ledger.store import Head, reading_if_any, writing
+from foreseal.ledger.store import Head, reading, reading_if_any, writing
 from foreseal.progress import progress
 from foreseal.read.writing import template_bytes
 from foreseal.reporting.evaluation import Evaluation
-from foreseal.study import LedgerPlace, Study, StudyLike, load_study, template_path
+from foreseal.study import LedgerPlace, Study, StudyLike, find_ledger, load_study, template_path
 
 
 class Registered(NamedTuple):
@@ -246,11 +246,19 @@ def report(study: StudyLike, *, version: int | None = None, by: Sequence[str] = 
     >>> foreseal.report("study.ledger").save("report.html").name
     'report.html'
     """
-    return replace(judged(*proven_replay(study, version), by), captions=_captions(study))
+    evaluation = judged(*proven_replay(study, version), by)
+    sealed = {} if evaluation.protocol.replayed else _sealed_words(study)
+    return replace(evaluation, captions={**_captions(study), **sealed})
+
+
+def _sealed_words(study: StudyLike) -> Mapping[str, str]:
+    with reading(find_ledger(study)) as ledger:
+        asked = (body for _, body in ledger.entries("question"))
+        return {body["question"]: str(body["text"]) for body in asked if "text" in body}
 
 
 def _captions(study: StudyLike) -> Mapping[str, str]:
-    """A ledger lacks the wording of a bank's questions. Reading a bank runs no study's code."""
+    """A backtest's ledger lacks its questions' wording. Reading a bank runs no study's code."""
     if isinstance(study, Study) or Path(study).suffix == ".toml":
         with suppress(InputError, OSError):
             loaded = load_study(study)

@@ -207,7 +207,7 @@ class Kind(ABC, Generic[S]):
             listed = [self._checked(question) for question in self.questions(first, stop)]
             if len({(question.id, question.asked_at) for question in listed}) < len(listed):
                 raise ValueError("two questions have one id and one seal")
-            if listed and not isinstance(self.view(listed[0]), View):
+            if listed and not self.live and not isinstance(self.view(listed[0]), View):
                 raise ValueError("`view` must return a foreseal.View")
         return sorted((q for q in listed if first <= q.opens_at < stop), key=lambda q: q.asked_at)
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 import foreseal
+from foreseal.kinds.questions.bank import BankRow
 from tests.engine.live.simulation import SimulatedClock, at, entries, run_live
 from tests.forecasters.chat_server import chat_server
 
@@ -154,6 +155,8 @@ def is_sound(study):
 def test_one_round_of_a_moved_match_counts_if_it_was_sealed_in_time(tmp_path, listed, played, seal):
     study = tmp_path / "study.toml"
     study.write_text(f'kind="football"\ndata="m.csv"\n{PERIOD}seal="1h"\nforecasters.m="uniform"')
+    with study.open("a") as file:
+        file.write('\nforecasters.after = {model = "league-average", benchmark = true}')
 
     def fill(time, score=","):
         header = "date,time,home,away,home_goals,away_goals"
@@ -165,7 +168,7 @@ def test_one_round_of_a_moved_match_counts_if_it_was_sealed_in_time(tmp_path, li
         once(study, hour - 3)
     fill(played, "2,1")
     scored = once(study, 80, page=True).record.frame.filter(status="scored")
-    assert scored.select("asked_at", "missing").rows() == [(seal, False)] * bool(seal)
+    assert scored.select("asked_at", "missing").rows() == [(seal, False)] * 2 * bool(seal)
     assert is_sound(study)
 
 
@@ -177,6 +180,29 @@ def test_a_match_that_was_brought_forward_or_switched_does_not_stay_open(tmp_pat
     once(study, -1)
     save(tmp_path / "m.csv", [header, f"{played},2,1"])
     assert not once(study, 80).protocol.interim
+
+
+def test_a_removed_result_stays_when_the_return_match_is_played(tmp_path):
+    study, header = tmp_path / "study.toml", "date,time,home,away,home_goals,away_goals"
+    keys = 'start=2025-03-01\nend=2025-03-20\nforecasters.m="uniform"'
+    study.write_text(f'kind="football"\ndata="m.csv"\n{keys}')
+    rows = {-1: "01,15:00,Ash,Elm,,", 20: "01,15:00,Ash,Elm,2,1", 300: "08,15:00,Elm,Ash,0,0"}
+    for hour, row in rows.items():
+        save(tmp_path / "m.csv", [header, f"2025-03-{row}"])
+        evaluation = once(study, hour)
+    assert evaluation.record.frame["status"].to_list() == ["scored"] * 2
+
+
+@pytest.mark.parametrize("outcome", ["", "yes"])
+def test_an_early_outcome_on_a_later_row_holds_for_every_asking(bank, outcome):
+    study, fill = bank
+    fill(question("a", 5, 60), question("a", 20, 60))
+    once(study, -1)
+    fill(question("a", 5, 60, outcome), question("a", 20, 10, "yes"))
+    rows = once(study, 80, page=True).record.frame.filter(forecaster="llm")
+    assert rows.select("asked_at", "status").rows() == [(at(5), "scored")]
+    page = (study.with_name("study-page") / "index.html").read_text("utf-8")
+    assert ("does not count" in page, "Nobody was asked" in page) == (True, False)
 
 
 def test_only_the_askings_after_an_early_outcome_are_void(bank):
@@ -194,10 +220,11 @@ def test_only_the_askings_after_an_early_outcome_are_void(bank):
 def test_a_deleted_outcome_is_void_until_it_is_back(bank):
     study, fill = bank
     found = []
-    for hour, outcome in [(-1, ""), (11, "no"), (12, ""), (13, "yes")]:
+    for hour, outcome in [(-1, ""), (11, "no"), (80, ""), (81, "yes")]:
         fill(question("a", 5, 10, outcome))
-        found += once(study, hour).record.frame["status"].unique().to_list()
-    assert found == ["open", "scored", "void", "scored"]
+        evaluation = once(study, hour)
+        found.append((evaluation.record.frame["status"][0], evaluation.protocol.interim))
+    assert found == [("open", True), ("scored", True), ("void", True), ("scored", False)]
 
 
 def test_the_page_keeps_the_words_that_were_sealed(bank):
@@ -208,6 +235,7 @@ def test_the_page_keeps_the_words_that_were_sealed(bank):
     once(study, 80, page=True)
     page = (study.with_name("study-page") / "index.html").read_text("utf-8")
     assert page.index("Will rain happen?") < page.index("Now worded: Will no rain happen?")
+    assert foreseal.report(study).captions == {"rain": "Will rain happen?"}
 
 
 @pytest.mark.parametrize(
@@ -220,15 +248,16 @@ def test_a_question_keeps_the_options_that_were_sealed(tmp_path, options, outcom
 
     def study(options, outcome=""):
         header = "question,text,asked_at,resolved_at,outcome,type,options"
-        row = f"{question('a', 5, 10, outcome)},multiple_choice,{options}"
-        save(tmp_path / "q.csv", [header, row])
+        rows = [f"{question('a', at, 45, outcome)},multiple_choice,{options}" for at in (5, 40)]
+        save(tmp_path / "q.csv", [header, *rows])
         forecasters = {"m": red, "after": {"function": red, "benchmark": True}}
         return foreseal.Study(tmp_path / "study.toml", forecasters=forecasters)
 
     (tmp_path / "study.toml").write_text(f'kind = "questions"\ndata = "q.csv"\n{PERIOD}')
     once(study("red|green|blue"), -1)
-    rows = once(study(options, outcome), 80).record.frame.filter(missing=False)
-    assert rows.select("p_red", "status").unique().rows() == [(0.8, status)]
+    once(study(options), 30)
+    rows = once(study(options, outcome), 80).record.frame
+    assert rows.select("p_red", "status").rows() == [(0.8, status)] * 4
 
 
 def test_predict_shows_the_sealed_answer_of_one_that_joined(bank):
@@ -271,3 +300,34 @@ def test_a_fault_in_a_users_code_costs_only_its_own_round(tmp_path):
     rows = foreseal.report(study).record.frame.filter(missing=False)
     answered = {("remote", "h5"), ("half", "h5"), ("half", "h15")}
     assert set(rows.select("forecaster", "question").rows()) == answered
+
+
+def test_a_view_that_fails_one_member_does_not_silence_the_next(bank):
+    class Partial(foreseal.View):
+        def packet(self):
+            return {"question": {"h5": "Rain?"}[self.text], "context": ""}
+
+    class Rain(foreseal.Kind):
+        def questions(self, first, stop):
+            return [foreseal.Question(f"h{hour}", at(hour), at(hour)) for hour in (5, 10)]
+
+        def view(self, question):
+            return Partial(question.id)
+
+        def outcome(self, question):
+            return None
+
+    path, fill = bank
+    fill()
+    path.write_text(path.read_text() + '\nforecasters.last.model = "base-rate"')
+    run_live(study := foreseal.Study(path, kind=Rain), SimulatedClock(at(-1)), until=at(11))
+    missing = foreseal.report(study).record.frame.filter(missing=True)
+    assert missing.select("forecaster", "question").rows() == [("llm", "h10")]
+
+
+def test_a_quote_follows_its_option_to_the_place_that_was_sealed():
+    listed, sealed = (foreseal.Categorical(tuple(each), ordered=False) for each in ("bgr", "rgb"))
+    row = BankRow("a", at(0), "", "", None, None, None, {}, None, None, {}, listed)
+    row = row._replace(quotes={"crowd": (0.1, 0.2, 0.7)})
+    assert row.retyped(sealed).quotes == {"crowd": (0.7, 0.2, 0.1)}
+    assert row.retyped(foreseal.Categorical(tuple("rgp"), ordered=False)).quotes == {"crowd": None}

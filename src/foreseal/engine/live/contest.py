@@ -200,12 +200,11 @@ class Contest:
                 return
             show(state.ledger, data.audit())
         self._listed = data
-        offered = {key_of(question): question for question in self._questions(now)}
         kept = {key: question for key, (question, _) in state.listed.items()}
-        for key in kept.keys() & offered.keys():
-            # Answers are stored by place, so they stay with the options that were sealed.
-            if state.is_sealed(kept[key]) and kept[key].type != offered[key].type:
-                del offered[key]
+        # Answers are stored by place, so a question keeps the options with which it was listed.
+        types = {question.id: question.type for question in kept.values()}
+        typed = (q._replace(type=types.get(q.id, q.type)) for q in self._questions(now))
+        offered = {key_of(question): question for question in typed}
         rounds = {}
         for key, question in (kept | offered).items():
             times = self._timetable.times(question)
@@ -230,6 +229,9 @@ class Contest:
                 said = ", ".join(f"{n} {s}" for n, s in states(round_, self._state, now).items())
                 log.info("%s sealed: %s", round_.question.id, said)
         missed = [r for r, was in zip(rounds, was_listed, strict=True) if r.is_closed and not was]
+        if missed and self._state.refresher.data.asks_once:
+            sealed = {name for (name, _), (_, is_final) in self._state.listed.items() if is_final}
+            missed = [each for each in missed if each.question.id not in sealed]
         if missed:
             self._warn_of(missed)
         return wake_at, bool(closed) or any(now >= r.times.last_call for r in rounds)
@@ -250,12 +252,13 @@ class Contest:
         for own in askings.values():
             own.sort(key=lambda each: each.question.asked_at)
             first = min(own, key=lambda each: each.is_withdrawn)
-            with self._state.despite_faults(first.question):
+            with self._state.despite_faults(first.question.id):
                 first.resolve(now, own)
+        # A match that was moved can still be shown as of its first seal.
+        is_shown = self._state.refresher.data.asks_once
         for round_ in rounds:
-            if round_.has_outcome and not round_.is_withdrawn:
-                with self._state.despite_faults(round_.question):
-                    round_.measure(now)
+            if round_.has_outcome and (is_shown or not round_.is_withdrawn):
+                round_.measure(now)
 
     def _finish(self, rounds: Sequence[Round], now: datetime) -> bool:
         """The fixed-sample verdict may be given once, so it waits for the last outcome."""
@@ -263,7 +266,8 @@ class Contest:
         is_measuring = any(
             state.dispatcher.has(s, r.question) for s in state.benchmarks for r in rounds
         )
-        if now < self._plan.stop or is_measuring or not all(r.has_outcome for r in rounds):
+        is_open = any(r.is_reopened or not r.has_outcome for r in rounds)
+        if now < self._plan.stop or is_measuring or is_open:
             return False
         if not state.is_finished:
             show(state.ledger, state.refresher.data.audit())

@@ -95,15 +95,19 @@ class LiveState:
         return True
 
     @contextmanager
-    def despite_faults(self, question: Question) -> Iterator[None]:
+    def despite_faults(self, subject: str) -> Iterator[None]:
         """One bad row in the data of a user's kind must not stop the other rounds."""
+        faults = self.refresher.faults
         try:
             yield
         except Exception as error:
             if self.refresher.data.is_built_in:
                 raise
             cause = error if isinstance(error, InputError) else described(error)
-            self.refresher.faults["data"] = f"{question.id}: {cause}"
+            faults["data"] = f"{subject}: {cause}"
+        else:
+            if (faults.get("data") or "").startswith(f"{subject}: "):
+                faults["data"] = None
 
     def flush(self) -> None:
         if self.drafts:
@@ -155,8 +159,10 @@ class Round:
         self.answers = state.answers.rounds[key_of(question)]
         # Every forecaster has answered or run out of time.
         self.is_closed = False
-        # The data no longer lists it as it was sealed, so nobody is asked. It may be resolved.
+        # The data no longer lists it, so nobody can be asked, but it may still be resolved.
         self.is_withdrawn = False
+        # Its outcome was deleted. It is void for now, and the study waits for another.
+        self.is_reopened = False
         # It was not over when this process came to it.
         self.was_played = False
         self._state = state
@@ -180,7 +186,7 @@ class Round:
         if now < times.closes_at:
             refresher = self._state.refresher
             is_off = self.is_withdrawn or refresher.clock_fault
-            with self._state.despite_faults(self.question):
+            with self._state.despite_faults(self.question.id):
                 if not (is_off or refresher.data.resolution(self.question)):
                     self._ask(now)
             for council in (series for series in self.players if series.is_council):
@@ -195,9 +201,9 @@ class Round:
         question, state, data = self.question, self._state, self._state.refresher.data
         if now < question.opens_at or data is self._checked:
             return
-        self._checked = data
+        outcome, self._checked = self._outcome(data), data
         verb = "corrected" if self.has_outcome else "resolved"
-        if (outcome := self._outcome(data)) is None:
+        if outcome is None:
             return
         counted = [each for each in askings if each.question.asked_at <= outcome.resolved_at]
         if data.asks_once and len(askings) > 1 and not self.is_withdrawn:
@@ -215,13 +221,15 @@ class Round:
     def _outcome(self, data: Kind[Any]) -> Outcome | None:
         """It is void where it does not fit the question as sealed, or has been taken back."""
         question, stored = self.question, self._state.outcomes.get(self.question.id)
-        if outcome := data.resolution(question):
+        outcome, may_reopen = data.resolution(question), not isinstance(data, Feed)
+        self.is_reopened = bool(stored and may_reopen and not (outcome or self.is_withdrawn))
+        if outcome:
             labels = (question.type or data.target).labels
             is_amount = not (labels or isinstance(outcome.value, str))
             if is_amount or outcome.value in (*labels, "push", "void"):
                 return outcome
             cause, at = f"{outcome.value!r} is none of its sealed options", outcome.resolved_at
-        elif stored and not (self.is_withdrawn or isinstance(data, Feed)):
+        elif stored and self.is_reopened:
             cause, at = "its outcome is gone", datetime.fromisoformat(stored["resolved_at"])
         else:
             return None
@@ -234,7 +242,8 @@ class Round:
         state = self._state
         for series in filter(self._is_unasked, filter(self._includes, state.benchmarks)):
             if not series.is_council:
-                state.dispatcher.put(*jobs_for(series, state.refresher.data, [self.question]))
+                with state.despite_faults(f"{self.question.id}, for {series.name}"):
+                    state.dispatcher.put(*jobs_for(series, state.refresher.data, [self.question]))
             elif all(self._is_done(member, now) for member in series.members):
                 self._average(series, computed_at=now)
 
@@ -246,10 +255,11 @@ class Round:
             window = self.times.of(series)
             if not series.is_council and self._is_open(window, now):
                 self.was_played = True
-                view: Any = data.for_forecaster(series.spec).view(self.question)
-                if series.forecaster.prompted and not view.can_search:
-                    view = self._frozen(series.spec.mask, view)
-                state.dispatcher.put(Job(series, self.question, view, window.due_at))
+                with state.despite_faults(f"{self.question.id}, for {series.name}"):
+                    view: Any = data.for_forecaster(series.spec).view(self.question)
+                    if series.forecaster.prompted and not view.can_search:
+                        view = self._frozen(series.spec.mask, view)
+                    state.dispatcher.put(Job(series, self.question, view, window.due_at))
 
     def _is_open(self, window: AnswerWindow, now: datetime) -> bool:
         has_data = now >= window.ask_by or self._state.refresher.holds(window.ask_at)

@@ -145,7 +145,9 @@ def _overdue(
     now: datetime,
 ) -> Iterator[str]:
     # Built-in models answer just after a seal, so a round is missed only once it has opened.
-    seal = max((each.asked_at for each in scheduled if each.opens_at <= now), default=None)
+    moved = {name for name, _ in played} if data.asks_once else ()
+    seals = (each.asked_at for each in scheduled if each.opens_at <= now and each.id not in moved)
+    seal = max(seals, default=None)
     if seal and not any(asked_at >= seal for _, asked_at in played):
         yield f"the seal of {seal:%Y-%m-%d %H:%M:%S} UTC was missed. Is `foreseal live` running?"
     if isinstance(data, Feed) and still_open:

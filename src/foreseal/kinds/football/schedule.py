@@ -19,7 +19,8 @@ from foreseal.kinds.interface import Outcome
 from foreseal.read.cells import shared_cells
 
 _FIELDS = ("competition", "season", "home", "away")
-_BROUGHT_FORWARD = timedelta(days=3)
+# Two sides do not meet twice within this time.
+_NEAR = timedelta(hours=60)
 
 
 class _Listed(NamedTuple):
@@ -182,9 +183,10 @@ class FixtureList:
 
     def _replayed(self, question: Question) -> Outcome | None:
         """A fixture that was asked about and then played on another day, or ground, is void."""
-        competition, season, *sides = (question.fields[field] for field in _FIELDS)
-        is_pair = pl.col("home").is_in(sides) & pl.col("away").is_in(sides)
-        since = pl.col("kickoff") > question.asked_at - _BROUGHT_FORWARD
+        competition, season, home, away = (question.fields[field] for field in _FIELDS)
+        shift = pl.col("kickoff") - question.opens_at
+        is_moved = (pl.col("home") == home) & (pl.col("away") == away) & (shift > -_NEAR)
+        is_switched = (pl.col("home") == away) & (pl.col("away") == home) & (shift.abs() < _NEAR)
         same = {"state": "finished", "competition": competition, "season": season}
-        later = self._matches.filter(is_pair, since, **same)
+        later = self._matches.filter(is_moved | is_switched, **same)
         return Outcome("void", later["available_at"][0], {}) if later.height else None

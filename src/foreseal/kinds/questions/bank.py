@@ -87,6 +87,17 @@ class BankRow(NamedTuple):
         """A numeric question has none."""
         return self.type.labels if self.type else BINARY
 
+    def retyped(self, sealed: ForecastType | None) -> "BankRow":
+        """As a live study sealed it. Quotes follow their options, and are lost if those differ."""
+        if sealed == self.type:
+            return self
+        row, quotes = self._replace(type=sealed), dict.fromkeys(self.quotes)
+        for name, quote in self.quotes.items():
+            if quote and sealed and self.labels and set(self.labels) == set(row.labels):
+                shares = (1 - sum(quote), *quote)[-len(self.labels) :]
+                quotes[name] = sealed.values([shares[self.labels.index(x)] for x in row.labels])
+        return row._replace(quotes=quotes)
+
 
 class Bank(NamedTuple):
     # In order of time.
@@ -95,8 +106,8 @@ class Bank(NamedTuple):
     left_out: Counter[str]
     # Those of the wanted columns of forecasts that it has.
     quoted: set[str]
-    # When each question was resolved that has a row from after then.
-    overtaken: dict[str, datetime]
+    # By question, a row that was left out because it was resolved before it was asked.
+    overtaken: dict[str, BankRow]
 
 
 def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str]) -> Bank:
@@ -104,7 +115,7 @@ def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str])
     items: dict[tuple[str, datetime], BankRow] = {}
     # For each question, an asking that has its outcome if any has.
     fullest: dict[str, BankRow] = {}
-    overtaken: dict[str, datetime] = {}
+    overtaken: dict[str, BankRow] = {}
     tables = list(_tables(study.tables(expect=_EXPECTED)))
     for table in tables:
         for index, item in enumerate(_items(table, settings, quoted)):
@@ -115,7 +126,7 @@ def read_bank(study: Study, settings: QuestionSettings, quoted: Collection[str])
                 fullest[item.id] = other if other.outcome else item
             if item.outcome and item.resolved_at and item.resolved_at < item.asked_at:
                 left_out["resolved before it was asked"] += 1
-                overtaken[item.id] = item.resolved_at
+                overtaken[item.id] = item
                 continue
             if twin:
                 left_out["listed twice"] += 1

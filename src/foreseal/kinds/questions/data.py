@@ -119,11 +119,12 @@ class QuestionsKind(Kind[QuestionSettings]):
         """It is kept, so that it is masked and hashed once for all forecasters."""
         key, views = (question.id, question.asked_at), self._views[self.masked]
         if self._column:
-            view = View(quote=self.items[key].quotes.get(self._column))
+            view = View(quote=self.items[key].retyped(question.type).quotes.get(self._column))
             view.digest = content_hash(vars(view)["quote"])
             return view
         if (kept := views.get(key)) is None:
-            kept = views[key] = self.worded(self.items[key], masked=self.masked)
+            item = self.items[key].retyped(question.type)
+            kept = views[key] = self.worded(item, masked=self.masked)
         return kept
 
     def worded(self, item: BankRow, *, masked: bool, masker: Masker | None = None) -> QuestionView:
@@ -156,10 +157,10 @@ class QuestionsKind(Kind[QuestionSettings]):
     def outcome(self, question: Question) -> Outcome | None:
         own = self.items.get((question.id, question.asked_at))
         item = own if own and own.outcome else self.resolved.get(question.id)
+        # A live study may have asked it again before that came to light.
+        item = self._overtaken.get(question.id, item) if self.live else item
         if not (item and item.outcome and item.resolved_at):
-            # A live study may have asked it before that came to light.
-            known_at = None if own else self._overtaken.get(question.id)
-            return Outcome("void", known_at) if known_at else None
+            return None
         is_number = item.type and not item.type.labels and item.outcome not in _UNSCORED
         value = float(item.outcome) if is_number else item.outcome
         return Outcome(value, item.resolved_at, item.later)

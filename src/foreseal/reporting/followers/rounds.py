@@ -49,6 +49,8 @@ class ShownRound(NamedTuple):
     outcome: str | None
     facts: str
     is_scored: bool
+    # It is void, though another round of its question counts.
+    is_set_aside: bool
     is_missed: bool
     is_proven: bool
     stamped_at: datetime | None
@@ -88,11 +90,11 @@ def shown_rounds(
         due = (row for row in own if resolved or row["forecaster"] not in benchmarks)
         answers = [_answer(row, forecasts.get(row["entry"]), target) for row in due]
         outcome = _value(resolved["outcome"]) if resolved else None
-        if key[1] in map(datetime.fromisoformat, resolved.get(VOID_SEALS, ())):
+        if is_set_aside := key[1] in map(datetime.fromisoformat, resolved.get(VOID_SEALS, ())):
             outcome = "void"
         is_scored = any(row["status"] == "scored" for row in own)
-        is_missed = not any(row["made_at"] for row in own)
-        state = is_scored, is_missed, is_proven, stamped_at
+        is_missed = not (is_set_aside or any(row["made_at"] for row in own))
+        state = is_scored, is_set_aside, is_missed, is_proven, stamped_at
         shown.append(ShownRound(question, heading, entry, outcome, facts, *state, answers))
     return sorted(shown, key=lambda each: (each.question.asked_at, each.entry))
 
