@@ -200,3 +200,13 @@ def test_only_a_live_run_relies_on_the_signatures_that_the_last_one_checked(
         assert foreseal.verify(stamped).timing == "stated"
     monkeypatch.setenv("FORESEAL_ROOTS", str(trusted.root))
     assert foreseal.verify(stamped).timing == "stated"
+
+
+@pytest.mark.parametrize("entry_type", ["question", "outcome"])
+def test_a_field_cannot_set_a_round_aside(tmp_path, entry_type):
+    seals = {"void_seals": [CONTEST.question(0).asked_at]}
+    drafts = [
+        (kind, {**body, "fields": seals} if kind == entry_type else body)
+        for kind, body in FIRST_HOUR
+    ]
+    assert len(foreseal.report(written(tmp_path / "study.ledger", drafts)).record.frame) == 2

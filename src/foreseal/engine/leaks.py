@@ -125,10 +125,9 @@ def _test(
                 return False, leak if walk(data, questions) == expected else _UNSTEADY
             step.done += 1
     passed = f"No forecast moved when the data after each of {len(moments)} seals changed."
-    alone, in_turn = walk(data, questions[-1:])[0], expected[-1]
-    if fresh and alone and in_turn and not np.allclose(alone[0], in_turn[0], _WARM_START):
-        return True, passed + _STATEFUL
-    return True, passed
+    alone = walk(data, questions[-1:])[0] if fresh and expected[-1] else None
+    is_stateful = alone and not np.allclose(alone[0], expected[-1][0], _WARM_START)
+    return True, passed + _STATEFUL * bool(is_stateful)
 
 
 def _answers(jobs: Sequence[Job]) -> list[Any]:

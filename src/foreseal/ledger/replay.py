@@ -48,9 +48,14 @@ _FORECAST: Schema = {
     "computed_at": TIME,
 }
 _QUESTION: Schema = {"question": pl.String, "asked_at": TIME, "opens_at": TIME}
-_OUTCOME: Schema = {"question": pl.String, "outcome": pl.String, "resolved_at": TIME}
 # The askings of a question that are void, though others are scored.
 VOID_SEALS = "void_seals"
+_OUTCOME: Schema = {
+    "question": pl.String,
+    "outcome": pl.String,
+    "resolved_at": TIME,
+    VOID_SEALS: pl.List(pl.String),
+}
 
 
 def batches(
@@ -59,7 +64,6 @@ def batches(
     """Stream some columns of one version's entries, in order. The first batch is empty."""
     # Lists take a third of the parsing, and a check needs only to know whether there is one.
     types = {**_FORECAST, **_QUESTION, **_OUTCOME, "values": pl.String, "type": pl.String}
-    types[VOID_SEALS] = pl.List(pl.String)
     schema = {name: types[name] for name in columns}
     return _frames(ledger.blocks(entry_type, version.seq, version.before), schema)
 
@@ -83,8 +87,7 @@ def _latest(blocks: list[Block], schema: Schema, key: list[str]) -> pl.DataFrame
     entries = [entry for numbers, _ in blocks for entry in numbers]
     blocks.clear()
     inferred = pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()
-    optional = {name: inferred[name] for name in ("fields", VOID_SEALS) if name in inferred}
-    frame = _typed(entries, lines, {**schema, **optional})
+    frame = _typed(entries, lines, {**schema, "fields": inferred["fields"]})
     own = frame.drop("fields")
     if "type" in inferred:
         types = (orjson.loads(line).get("type") for line in lines.split(b"\n"))
@@ -94,7 +97,7 @@ def _latest(blocks: list[Block], schema: Schema, key: list[str]) -> pl.DataFrame
     more = (
         column
         for column in frame["fields"].struct.unnest()
-        if column.name not in (*own.columns, "data", TYPE)
+        if column.name not in (*own.columns, "data", TYPE, VOID_SEALS)
     )
     return _kept(own.with_columns(more), pl.struct(key).is_last_distinct())
 
@@ -335,13 +338,10 @@ def _record(
     frame = frame.rename({n: f"model_{n}" for n in DETAILS if n in facts}, strict=False)
     added = [column for column in facts.columns if column not in frame.columns]
     frame = frame.join(facts.select(*_ASKING, *added), _ASKING, "left", maintain_order="left")
-    void = frame.height
-    if frame.schema.get(VOID_SEALS) == pl.List(pl.String):
-        seals = pl.col(VOID_SEALS).list.eval(as_times(pl.element()))
-        frame = frame.filter(~seals.list.contains(pl.col("asked_at")).fill_null(False))
-        frame = frame.drop(VOID_SEALS)
-    void -= frame.height
-    record = typed_record(frame, current.target)
+    seals = pl.col(VOID_SEALS).list.eval(as_times(pl.element()))
+    counted = _kept(frame, ~seals.list.contains(pl.col("asked_at")).fill_null(False))
+    void = frame.height - counted.height
+    record = typed_record(counted.drop(VOID_SEALS), current.target)
     absent = rows.filter(is_absent).group_by("forecaster", "problem", maintain_order=True).len()
     left_out = {f"{name}: {reason}": count for name, reason, count in absent.iter_rows()}
     left_out |= {"their round was moved, or sealed after the outcome": void} if void else {}
