@@ -270,7 +270,7 @@ def test_predict_shows_the_sealed_answer_of_one_that_joined(bank):
     assert foreseal.predict(study).filter(forecaster="new")["question", "p"].rows() == [("b", 0.8)]
 
 
-def test_a_fault_in_a_users_code_costs_only_its_own_round(tmp_path):
+def test_a_fault_in_a_users_code_costs_only_its_own_round(tmp_path, caplog):
     down = tmp_path / "down"
 
     class Rain(foreseal.Kind):
@@ -300,6 +300,7 @@ def test_a_fault_in_a_users_code_costs_only_its_own_round(tmp_path):
     rows = foreseal.report(study).record.frame.filter(missing=False)
     answered = {("remote", "h5"), ("half", "h5"), ("half", "h15")}
     assert set(rows.select("forecaster", "question").rows()) == answered
+    assert "data is failing: h10: ZeroDivisionError" in caplog.text
 
 
 def test_a_view_that_fails_one_member_does_not_silence_the_next(bank):

@@ -251,9 +251,7 @@ class Contest:
         # A question that is asked again is still one event, which its first listed round resolves.
         for own in askings.values():
             own.sort(key=lambda each: each.question.asked_at)
-            first = min(own, key=lambda each: each.is_withdrawn)
-            with self._state.despite_faults(first.question.id):
-                first.resolve(now, own)
+            min(own, key=lambda each: each.is_withdrawn).resolve(now, own)
         # A match that was moved can still be shown as of its first seal.
         is_shown = self._state.refresher.data.asks_once
         for round_ in rounds:

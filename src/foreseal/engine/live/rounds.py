@@ -201,8 +201,9 @@ class Round:
         question, state, data = self.question, self._state, self._state.refresher.data
         if now < question.opens_at or data is self._checked:
             return
-        outcome, self._checked = self._outcome(data), data
-        verb = "corrected" if self.has_outcome else "resolved"
+        outcome = None
+        with state.despite_faults(question.id):
+            outcome, self._checked = self._outcome(data), data
         if outcome is None:
             return
         counted = [each for each in askings if each.question.asked_at <= outcome.resolved_at]
@@ -215,6 +216,7 @@ class Round:
         if isinstance(data, Feed) and not state.is_sealed(question):
             # A missed round may have been listed before the data up to its seal had come.
             outcome = outcome._replace(fields={**question.fields, **outcome.fields})
+        verb = "corrected" if self.has_outcome else "resolved"
         if state.add_outcome(question, outcome, void):
             log.info("%s %s: %s", question.id, verb, outcome.value)
 
