@@ -17,8 +17,6 @@ from foreseal.evaluation.comparison import against_baseline
 from foreseal.evaluation.crowd import undecided_in_a_crowd
 from foreseal.evaluation.evidence import (
     Evidence,
-    Multiplicity,
-    allow_for_trials,
     of_baseline,
     of_forecaster,
 )
@@ -34,6 +32,7 @@ from foreseal.evaluation.findings import (
 from foreseal.evaluation.leaderboard import Peers, ranks, remembered
 from foreseal.evaluation.leaderboard import coverage as covered
 from foreseal.evaluation.models import usage, versus_masked
+from foreseal.evaluation.multiplicity import Multiplicity, allow_for_trials
 from foreseal.evaluation.no_skill import NoSkill
 from foreseal.evaluation.releases import with_releases
 from foreseal.evaluation.revisions import aligned

@@ -31,7 +31,9 @@ from foreseal.stats.method import METHOD
 # Enough slots to see whether a column marks races, of whose candidates one wins.
 _SAMPLED_SLOTS = 5000
 _NEGLIGIBLE = 1e-300
-_FEW, _MOST = 12, 0.75
+# Lengths look scheduled where so many of them hold over this share of the questions.
+_FEW_LENGTHS, _SCHEDULED_SHARE = 12, 0.75
+# By how much, in logs, each option may be less likely than the one before.
 _RATES = np.linspace(-3, 3, 121)
 
 
@@ -192,10 +194,11 @@ class NoSkill:
 def _look_scheduled(lengths: Indices, outcome: Indices) -> bool:
     """Most questions last one of a few lengths, each with both outcomes, and no YES is hasty."""
     rows = pl.DataFrame({"days": lengths // DAY, "yes": outcome})
-    by_length = rows.group_by("days").agg(pl.len(), pl.mean("yes")).top_k(_FEW, by=["len", "days"])
-    mixed = by_length.filter(pl.col("yes").is_between(0, 1, closed="none"))["len"].sum()
+    by_length = rows.group_by("days").agg(pl.len(), pl.mean("yes"))
+    commonest = by_length.top_k(_FEW_LENGTHS, by=["len", "days"])
+    mixed = commonest.filter(pl.col("yes").is_between(0, 1, closed="none"))["len"].sum()
     is_sooner = dot(lengths - lengths.mean(), outcome.astype(np.float64)) < 0
-    return bool(mixed > _MOST * len(rows) and not is_sooner)
+    return bool(mixed > _SCHEDULED_SHARE * len(rows) and not is_sooner)
 
 
 def race_of(question: pl.Expr) -> pl.Expr:

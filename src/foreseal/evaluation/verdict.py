@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from foreseal.evaluation.comparison import Comparison
-from foreseal.evaluation.evidence import Evidence, Multiplicity
+from foreseal.evaluation.evidence import Evidence
 from foreseal.evaluation.findings import Adds, Timing, VerdictCode, Versus
 from foreseal.evaluation.memory import MemoryAudit
+from foreseal.evaluation.multiplicity import Multiplicity
 from foreseal.evaluation.schedule import INSTRUMENT, first_column
 from foreseal.evaluation.scoring import ScoreTable
 from foreseal.evaluation.unproven import NO_SKILL

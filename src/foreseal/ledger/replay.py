@@ -1,7 +1,6 @@
 """A ledger becomes a Record and a Protocol. This runs none of the study's code."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +25,13 @@ from foreseal.ledger.checks import blaming
 from foreseal.ledger.content import Contents
 from foreseal.ledger.details import DETAIL, DETAILS, Probes, with_details
 from foreseal.ledger.entries import Version, stored_profile, version, versions
+from foreseal.ledger.selection import (
+    count_attempts,
+    count_trials,
+    ended_early,
+    is_cut_short,
+    replaced_models,
+)
 from foreseal.ledger.store import Block, Ledger
 from foreseal.read.headers import loose
 from foreseal.read.writing import as_times
@@ -104,13 +110,7 @@ def _latest(blocks: list[Block], schema: Schema, key: list[str]) -> pl.DataFrame
 
 _ASKING = ["question", "asked_at"]
 _FACTS = {"question": (_QUESTION, _ASKING), "outcome": (_OUTCOME, ["question"])}
-# Silence costs the fixed-sample test where it covers the first share of a forecaster's rounds, or
-# most of a closing stretch and the second. A host who could stop anywhere in the last tenth would
-# raise the chance of a false lead from 2.5% to about 4%.
-_SILENT_SHARE, _SILENT_AT_THE_END = 0.1, 0.005
 _OTHER_SCORE = "Not the registered score"
-_CHECKPOINT = re.compile(r" \(checkpoint ([\d-]+)\)$")
-_RULES = ("baseline", "score", "cluster")
 
 
 def replay(
@@ -136,7 +136,7 @@ def replay(
         contents, probes = Contents(ledger), Probes(ledger, current, shared=not early)
     earlier = [] if early or current.mode == "live" else history[:-1]
     record, rows, answered = _replayed(ledger, current, known, (), contents, probes, earlier)
-    trials, second_look = _trials(ledger, answered, history, known)
+    trials, second_look = count_trials(ledger, answered, history, known)
     plan = current.body["plan"]
     shown = {e.body["title"]: e.body for e in ledger.entries("exhibit", before=current.before)}
     protocol = Protocol(
@@ -145,11 +145,11 @@ def replay(
         score=own_score or plan["score"],
         cluster=plan["cluster"],
         profiles=_profiles(probes, rows, current, known),
-        trials=max(trials, plan.get("trials") or 0) * _attempts(ledger, history) ** 3,
+        trials=max(trials, plan.get("trials") or 0) * count_attempts(ledger, history) ** 3,
         ends_at=current.moment("stop") if plan["end"] else None,
         complete=plan.get("complete", False),
-        interim=_is_cut_short(ledger, current),
-        ended_early=sorted(_ended_early(rows, current)) if current.mode == "live" else [],
+        interim=is_cut_short(ledger, current),
+        ended_early=sorted(ended_early(rows, current)) if current.mode == "live" else [],
         replayed=current.mode != "live",
         development=second_look,
         study=_registered(history),
@@ -191,8 +191,9 @@ def _replayed(
         asked, resolved = (wait_for(each).drop("entry") for each in facts)
         answered = _kept(forecasts, pl.col("question").is_in(asked["question"].implode()))
         answers = _kept(answered, pl.struct("series", *_ASKING).is_last_distinct())
+        now = _meanings(asked, current)
         for old in earlier:
-            answers = _without_retyped(answers, ledger, old, _meanings(asked, current))
+            answers = _without_retyped(answers, ledger, old, now)
         rows = pl.concat(_rows_by_forecaster(asked.select(_ASKING), answers, current, known, usual))
         recalled = probes.with_recall(rows)
     return _record(recalled, asked, resolved, current), rows, answered
@@ -222,12 +223,6 @@ def _kept(frame: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
     """Usually every row is wanted, and then none is copied."""
     is_wanted = frame.select(wanted).to_series()
     return frame if is_wanted.all() else frame.filter(is_wanted)
-
-
-def _is_cut_short(ledger: Ledger, version: Version) -> bool:
-    """It has not reached its registered end: not yet, or because it was ended early."""
-    is_finished = any(ledger.bodies("finish", version.seq, version.before))
-    return not is_finished or version.stop < version.moment("stop")
 
 
 def _without_code(protocol: Protocol, record: Record) -> Protocol:
@@ -318,15 +313,9 @@ def _named(
     else:
         counts = Counter(served) + Counter({m: len(rows) + 1 for each, m in usual if each == own})
         models = [each for each, _ in reversed(counts.most_common())]
-    names = {m: f"{series['name']}@{content_hash([own, m]):.8}" for m in _replaced(models)}
+    names = {m: f"{series['name']}@{content_hash([own, m]):.8}" for m in replaced_models(models)}
     forecaster = model.replace_strict(names, default=name, return_dtype=pl.String)
     return rows.with_columns(series=pl.lit(own), forecaster=forecaster)
-
-
-def _replaced(models: Sequence[str]) -> list[str]:
-    """The served models that a later one follows: in a family, at the same checkpoint."""
-    last = {"".join(_CHECKPOINT.findall(model)): model for model in models}
-    return [model for model in models if model not in last.values()]
 
 
 def _record(
@@ -368,78 +357,4 @@ def _profiles(
     return {
         name: probes.profile(key, stored_profile(present.get(name, known[key])["profile"]))
         for name, key in named.items()
-    }
-
-
-def _ended_early(rows: pl.DataFrame, current: Version) -> set[str]:
-    """Those that retired, and those that fell silent, which a host can bring about as well."""
-    is_lapsed = pl.col("values").is_null() | (pl.col("made_at") > pl.col("due_at"))
-    # The rounds that another model answered for it are lost to it too.
-    is_own = pl.col("forecaster").is_in([series["name"] for series in current.series])
-    is_lost = (is_lapsed & ~pl.col("absent").fill_null(False)).fill_null(False) | ~is_own
-    # Of the last round, the last two, and so on.
-    lost, rounds = is_lost.cum_sum(), pl.int_range(1, pl.len() + 1)
-    at_the_end = (2 * lost > rounds) & (lost > 1) & (lost > _SILENT_AT_THE_END * pl.len())
-    is_silent = (at_the_end.any() | (is_lost.mean() > _SILENT_SHARE)).over("series")
-    latest_first = rows.sort("asked_at", descending=True, maintain_order=True)
-    ended = set(latest_first.filter(is_silent | ~is_own)["forecaster"].unique())
-    ended |= {series["name"] for series in current.series if "until" in series}
-    statistical = {each["name"] for each in current.series if each["profile"]["statistical"]}
-    for series in (each for each in current.series if each["identity"]["model"] == "council"):
-        members = set(series["identity"]["settings"]["members"]) - statistical
-        ended |= {series["name"]} if members and members <= ended else set()
-    return ended
-
-
-def _trials(
-    ledger: Ledger, answered: pl.DataFrame, history: list[Version], known: dict[str, Any]
-) -> tuple[int, bool]:
-    """Count the identities scored on this period, and say if one came after a look at it."""
-    current = history[-1]
-    baselines = {s["id"] for s in current.series if s["name"] == current.body["plan"]["baseline"]}
-    rivals = [
-        series_id
-        for series_id, series in known.items()
-        if not (series_id in baselines or series["reference"] or series["profile"]["benchmark"])
-    ]
-    tried = (
-        answered.filter(pl.col("series").is_in(rivals))
-        .group_by("series")
-        .agg(pl.col("served").drop_nulls().unique(), first=pl.col("entry").min())
-    )
-    unrecorded = _scored_outside_runs(ledger, current) - set(tried["series"])
-    # Outcomes are written last, so a run that broke off showed no result.
-    looks = [old for old in history[:-1] if any(ledger.bodies("outcome", old.seq, old.before))]
-    joined_after = {sum(old.before < first for old in looks) for first in tried["first"]}
-    second_look = len(joined_after) > 1 or any(_is_rejudged(old, current) for old in looks)
-    count = sum(1 + len(_replaced(models)) for models in tried["served"].to_list())
-    return count + len(unrecorded), second_look or bool(unrecorded)
-
-
-def _attempts(ledger: Ledger, history: list[Version]) -> int:
-    """Count this period, and the earlier ones that were given up with outcomes in sight.
-
-    A host could start again until a period is lucky. So attempt k counts each trial k³ times, and
-    all attempts together have about 1.2 times the chance that the first had.
-    """
-    given_up = (old for old in history[:-1] if old.is_format_2 and _is_cut_short(ledger, old))
-    return 1 + sum(any(ledger.bodies("outcome", old.seq, old.before)) for old in given_up)
-
-
-def _is_rejudged(old: Version, current: Version) -> bool:
-    """The same questions are judged again by other rules, chosen with a result in sight."""
-    then, now = (
-        [*map(each.body["plan"].get, _RULES), *map(each.body.get, ("first", "stop", "score_code"))]
-        for each in (old, current)
-    )
-    return then != now and current.overlaps(old.body)
-
-
-def _scored_outside_runs(ledger: Ledger, current: Version) -> set[str]:
-    """A probe can score on it, and an edit can move it onto what was once validation."""
-    probes = ledger.entries("probe", before=current.before)
-    return {probe["series"] for _, probe in probes if probe["scored"]} | {
-        trial["series"]
-        for _, trial in ledger.entries("trial", before=current.before)
-        if trial["score"] is not None and current.overlaps(trial)
     }

@@ -189,8 +189,13 @@ class Ledger:
 
 FORMAT = 2
 # A ledger is of format 1 until an entry of one of these types has this key.
-_SINCE_FORMAT_2 = {"study": "format", "question": "type", "amendment": "at", "content": "hash"}
-_SINCE_FORMAT_2 |= {"outcome": "void_seals"}
+_SINCE_FORMAT_2 = {
+    "study": "format",
+    "question": "type",
+    "amendment": "at",
+    "content": "hash",
+    "outcome": "void_seals",
+}
 _FIXES = {
     sqlite3.SQLITE_FULL: "All that was stored is safe. Free some disk space",
     sqlite3.SQLITE_IOERR: "All that was stored is safe. Check the disk and its free space",

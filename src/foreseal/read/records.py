@@ -162,7 +162,7 @@ class RecordReader:
         for name, kind in kinds.items():
             rows = table.filter(table.text(header).eq_missing(name))
             if len(kinds) == 1 or name is None or (kind and _answers(Roles(rows, stated), kind)):
-                yield from ((each, kind) for each in _by_form(Roles(rows, stated), kind))
+                yield from _by_form(Roles(rows, stated), kind)
             else:
                 self.left_out[f"{name} questions"] += len(rows)
 
@@ -277,13 +277,15 @@ def _by_values(table: Table, stated: Stated) -> Iterator[tuple[Table, type[Forec
                 rows = table.filter(types.eq_missing(name)).without_columns(values)
                 if _answers(Roles(rows, stated), kind):
                     apart.append(name)
-                    yield from ((each, kind) for each in _by_form(Roles(rows, stated), kind))
+                    yield from _by_form(Roles(rows, stated), kind)
         table = table.filter(~types.is_in(apart).fill_null(False)) if apart else table
     if len(table):
         yield table, None
 
 
-def _by_form(roles: Roles, kind: type[ForecastType] | None) -> Iterator[Table]:
+def _by_form(
+    roles: Roles, kind: type[ForecastType] | None
+) -> Iterator[tuple[Table, type[ForecastType] | None]]:
     """Of the questions that are called numeric, some may take quantiles and others a CDF."""
     table, ids = roles.table, roles.all("question")
     found = find_forms(roles, sampled_outcomes(roles), kind) if kind is Point and ids else []
@@ -293,10 +295,10 @@ def _by_form(roles: Roles, kind: type[ForecastType] | None) -> Iterator[Table]:
         filled = (doubts.is_filled(table, each) for each in forms)
         first, *others = (np.bincount(question, each) > 0 for each in filled)
         if (is_other := pl.Series((~first & np.any(others, axis=0))[question])).any():
-            yield table.filter(~is_other)
+            yield table.filter(~is_other), kind
             yield from _by_form(Roles(table.filter(is_other), roles.stated), kind)
             return
-    yield table
+    yield table, kind
 
 
 def _answers(roles: Roles, kind: type[ForecastType]) -> bool:
